@@ -1,0 +1,1 @@
+"""Builds snapshots from history: graph, vectors, topics, people, recommender."""

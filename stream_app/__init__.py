@@ -1,0 +1,1 @@
+"""The Faust app: Kafka in and out, RocksDB state, health."""

@@ -1,0 +1,1 @@
+"""Tells who is listening on a shared streaming account."""

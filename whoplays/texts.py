@@ -1,0 +1,60 @@
+"""A column of texts or byte strings that kernels can read."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from whoplays.compiled import Array
+
+
+def frozen(array: Array) -> Array:
+    """A read-only view. Kernels compile once for each kind of array, and mapped files are read-only."""
+    view = np.ascontiguousarray(array).view(np.ndarray)
+    view.flags.writeable = False
+    return view
+
+
+class Texts(NamedTuple):
+    """Row i is `data[offsets[i] : offsets[i + 1]]`. An empty row stands for an absent value."""
+
+    data: Array
+    offsets: Array
+
+    @classmethod
+    def over(cls, data: Array, offsets: Array) -> "Texts":
+        return cls(frozen(data), frozen(offsets))
+
+    @classmethod
+    def of(cls, values: Sequence[str | bytes | None] | pl.Series) -> "Texts":
+        if isinstance(values, pl.Series):
+            array = values.fill_null("").rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+        else:
+            array = pa.array(values, pa.large_binary())
+        _, offsets, data = array.buffers()
+        return cls.over(
+            np.frombuffer(data, np.uint8), np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset)
+        )
+
+    @property
+    def size(self) -> int:
+        return len(self.offsets) - 1
+
+    def text(self, row: int) -> str:
+        return self.data[self.offsets[row] : self.offsets[row + 1]].tobytes().decode()
+
+    def take(self, rows: Array) -> "Texts":
+        taken = self._arrow(pa.large_binary()).take(rows)
+        _, offsets, data = taken.buffers()
+        return Texts.over(np.frombuffer(data, np.uint8), np.frombuffer(offsets, np.int64, len(taken) + 1))
+
+    def to_bytes(self) -> list[bytes]:
+        return self._arrow(pa.large_binary()).to_pylist()
+
+    def to_series(self, name: str = "") -> pl.Series:
+        return pl.Series(name, self._arrow(pa.large_string()))
+
+    def _arrow(self, kind: pa.DataType) -> pa.Array:
+        return pa.Array.from_buffers(kind, self.size, [None, pa.py_buffer(self.offsets), pa.py_buffer(self.data)])
