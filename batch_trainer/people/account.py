@@ -1,0 +1,116 @@
+"""One account, made ready for the search: its sessions cut into pieces, and the links between its sessions.
+
+A *mark* is something that a play can share with another: its group, its item, or the step from the group before.
+A *mention* is a mark in one session, however often it is repeated there. Mentions are ordered by mark and then
+by time, and each is linked to the nearest few of the same mark. So a link never joins a session to itself, the
+work is linear, and a much played group speaks for whoever played it at about that time.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from batch_trainer.people.histories import Background, Histories
+from whoplays.compiled import Array, kernel
+
+PIECE = 10  # plays; short, so that a handover cannot tie two people together
+REACH = 8  # mentions linked on each side
+MARKS = 3
+
+
+class Links(NamedTuple):
+    mention: Array  # int32[plays, MARKS]; -1 where no other session has the mark
+    play: Array  # int32[mentions]: the first of a mention's plays
+    repeats: Array  # int32[mentions]: how many plays it has
+    first: Array  # int32[mentions]: it is linked to the mentions from `first` up to `end`, but for itself
+    end: Array
+
+
+class Account(NamedTuple):
+    session: Array  # int32[plays], from 0
+    piece: Array  # int32[plays]
+    piece_starts: Array  # int64[pieces + 1]
+    weight: Array  # float64[plays]: one over the length of the play's session
+    reach: Array  # float32[plays]: the share of other accounts that play its group
+    vectors: Array  # float32[pieces, dimensions]: the mean item vector, less the whole history's
+    links: Links
+
+
+def prepare(histories: Histories, index: int, background: Background) -> Account:
+    plays = slice(*histories.account_starts[index : index + 2])
+    item, group = histories.item[plays], histories.group[plays]
+    session, piece, piece_starts, weight, marks = _cut(histories.session[plays], item, group)
+    return Account(
+        session,
+        piece,
+        piece_starts,
+        weight,
+        background.group_reach[group],
+        _piece_vectors(piece_starts, item, np.asarray(background.item_vectors), background.mean_vector),
+        Links(*_link(marks, np.argsort(marks, kind="stable"), session)),
+    )
+
+
+@kernel
+def _cut(sessions: Array, item: Array, group: Array) -> tuple[Array, Array, Array, Array, Array]:
+    """Number the sessions, cut each into equal pieces, and name each play's marks (-1 for none)."""
+    plays = len(item)
+    session, piece = np.empty(plays, np.int32), np.empty(plays, np.int32)
+    starts, weight, marks = np.empty(plays + 1, np.int64), np.empty(plays), np.empty((MARKS, plays), np.int64)
+    start = number = pieces = 0
+    for end in range(1, plays + 1):
+        if end < plays and sessions[end] == sessions[start]:
+            continue
+        length = end - start
+        parts = (length + PIECE - 1) // PIECE
+        for play in range(end - 1, start - 1, -1):
+            session[play], weight[play] = number, 1 / length
+            piece[play] = pieces + (play - start) * parts // length
+            starts[piece[play]] = play
+            here, before = np.int64(group[play]), np.int64(group[max(play - 1, start)])
+            marks[0, play], marks[1, play] = here, item[play]
+            marks[2, play] = -1 if here == before else (min(here, before) << 32) + max(here, before)
+        start, number, pieces = end, number + 1, pieces + parts
+    starts[pieces] = plays
+    return session, piece, starts[: pieces + 1], weight, marks
+
+
+@kernel
+def _piece_vectors(starts: Array, item: Array, item_vectors: Array, mean: Array) -> Array:
+    vectors = np.zeros((len(starts) - 1, len(mean)), np.float32)
+    for piece in range(len(vectors)):
+        share = np.float32(1 / (starts[piece + 1] - starts[piece]))
+        for play in range(starts[piece], starts[piece + 1]):
+            for axis in range(len(mean)):
+                vectors[piece, axis] += share * (item_vectors[item[play], axis] - mean[axis])
+    return vectors
+
+
+@kernel
+def _link(marks: Array, order: Array, session: Array) -> tuple[Array, Array, Array, Array, Array]:
+    plays = len(session)
+    mention = np.empty((plays, MARKS), np.int32)
+    first_play, repeats = np.empty(marks.size, np.int32), np.empty(marks.size, np.int32)
+    first, end = np.empty(marks.size, np.int32), np.empty(marks.size, np.int32)
+    count = 0
+    for kind in range(MARKS):
+        start = 0
+        for stop in range(1, plays + 1):
+            mark = marks[kind, order[kind, start]]
+            if stop < plays and marks[kind, order[kind, stop]] == mark:
+                continue
+            linked = mark >= 0 and session[order[kind, start]] != session[order[kind, stop - 1]]
+            earliest = count
+            for at in range(start, stop):
+                play = order[kind, at]
+                mention[play, kind] = -1
+                if linked:
+                    if at == start or session[play] != session[order[kind, at - 1]]:
+                        first_play[count], repeats[count] = play, 0
+                        count += 1
+                    mention[play, kind] = count - 1
+                    repeats[count - 1] += 1
+            for one in range(earliest, count):
+                first[one], end[one] = max(earliest, one - REACH), min(count, one + REACH + 1)
+            start = stop
+    return mention, first_play[:count], repeats[:count], first[:count], end[:count]

@@ -1,0 +1,59 @@
+"""The first, too fine, division of an account: tastes, each the pieces nearest to an exemplar."""
+
+import warnings
+
+import numpy as np
+from scipy.sparse import csr_array
+from sklearn.cluster import affinity_propagation
+from sklearn.exceptions import ConvergenceWarning
+
+from batch_trainer.people.account import Account
+from whoplays.compiled import Array
+
+SAMPLE = 200  # pieces among which exemplars are sought
+SPREADS = 3
+
+
+def find_tastes(account: Account) -> Array:
+    """Each piece's taste. In a small account every piece is its own exemplar."""
+    pieces = len(account.vectors)
+    if pieces <= SAMPLE:
+        return np.arange(pieces, dtype=np.int32)
+    vectors = _spread(account)
+    sample = vectors[np.linspace(0, pieces - 1, SAMPLE).astype(int)]
+    similarity = sample @ sample.T
+    with warnings.catch_warnings():
+        # Exemplars that have not settled are still a fair start, and so is one among equal pieces.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "All samples have mutually equal similarities")
+        exemplars, _ = affinity_propagation(
+            similarity,
+            preference=np.quantile(similarity, 0.95),
+            damping=0.6,
+            max_iter=40,
+            convergence_iter=5,
+            random_state=0,
+        )
+    return np.argmax(vectors @ sample[exemplars if len(exemplars) else [0]].T, axis=1).astype(np.int32)
+
+
+def _spread(account: Account) -> Array:
+    """Average each piece's vector with those of the pieces that share its marks, so that it shows who plays it here."""
+    links = account.links
+    play, kind = np.nonzero(links.mention >= 0)
+    mention = links.mention[play, kind]
+    mark = np.cumsum(links.first == np.arange(len(links.first))) - 1
+    shape = len(account.vectors), len(mark) and mark[-1] + 1
+    has = csr_array(
+        (1 / np.sqrt(links.repeats[mention], dtype=np.float32), (account.piece[play], mark[mention])), shape
+    )
+    per_mark = 1 / has.sum(axis=0)[:, None]
+    vectors = _unit(account.vectors - account.vectors.mean(axis=0))
+    for _ in range(SPREADS):
+        vectors = _unit(has @ (per_mark * (has.T @ vectors)) + 0.1 * vectors)
+        vectors = _unit(vectors - vectors.mean(axis=0))
+    return vectors
+
+
+def _unit(vectors: Array) -> Array:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)

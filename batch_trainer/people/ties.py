@@ -1,0 +1,139 @@
+"""What ties two clusters of an account together. Every figure is a sum over plays, so merging clusters adds them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from batch_trainer.people.account import MARKS, Account
+from whoplays.compiled import Array, inner, kernel
+
+# Between clusters: links by each mark, then these.
+RARE, FOLLOWS, ECHOES = range(MARKS, MARKS + 3)
+LINKS = RARE + 1
+# Of one cluster: its links of each kind, then these, then its sessions in each era.
+SESSIONS, PIECES, FIRST_ERA = range(LINKS, LINKS + 3)
+ERAS = 12
+FEATURES = 5 * LINKS + 13
+
+
+class Ties(NamedTuple):
+    between: Array  # float32[clusters, clusters, kinds], symmetric
+    totals: Array  # float64[clusters + 1, columns]; the last row is the whole account's
+    products: Array  # float64[clusters + 1, clusters + 1]: of the sums of the pieces' vectors
+
+
+def measure_ties(account: Account, label: Array) -> Ties:
+    between, totals, sums = _count(label, label.max() + 1, *account[:-1], *account.links)
+    return Ties(between, totals, sums @ sums.T)
+
+
+@kernel
+def _count(
+    label: Array,
+    clusters: int,
+    session: Array,
+    piece: Array,
+    piece_starts: Array,
+    weight: Array,
+    reach: Array,
+    vectors: Array,
+    mention: Array,
+    mention_play: Array,
+    repeats: Array,
+    first: Array,
+    end: Array,
+) -> tuple[Array, Array, Array]:
+    between = np.zeros((clusters, clusters, ECHOES + 1), np.float32)
+    totals, sums = np.zeros((clusters + 1, FIRST_ERA + ERAS)), np.zeros((clusters + 1, vectors.shape[1]))
+    voter = np.empty(len(mention_play), np.int32)
+    for one in range(len(voter)):
+        voter[one] = label[mention_play[one]]
+    for play in range(len(label)):
+        a = label[play]
+        totals[a, SESSIONS] += weight[play]
+        totals[a, FIRST_ERA + session[play] * ERAS // (session[-1] + 1)] += weight[play]
+        if play == piece_starts[piece[play]]:
+            totals[a, PIECES] += 1
+            for axis in range(vectors.shape[1]):
+                sums[a, axis] += vectors[piece[play], axis]
+                sums[clusters, axis] += vectors[piece[play], axis]
+            if play and session[play] == session[play - 1]:
+                between[a, label[play - 1], FOLLOWS] += 1
+        rarity = 1 / (1 + 20 * reach[play]) ** 2
+        for kind in range(MARKS):
+            one = mention[play, kind]
+            if one < 0:
+                continue
+            part = 1 / (repeats[one] * (end[one] - first[one] - 1))
+            for other in range(first[one], end[one]):
+                if other != one:
+                    between[a, voter[other], kind] += part
+                    if kind == 0:
+                        between[a, voter[other], RARE] += part * rarity
+            if kind == 0 and mention_play[one] != play:
+                between[a, voter[one], ECHOES] += 1 / repeats[one]
+    for a in range(clusters):
+        for b in range(a + 1):
+            for kind in range(ECHOES + 1):
+                between[a, b, kind] = between[b, a, kind] = (between[a, b, kind] + between[b, a, kind]) / 2
+    for a in range(clusters):
+        for b in range(clusters):
+            for kind in range(LINKS):
+                totals[a, kind] += between[a, b, kind]
+        for column in range(totals.shape[1]):
+            totals[clusters, column] += totals[a, column]
+    return between, totals, sums
+
+
+@inner
+def describe(between: Array, totals: Array, products: Array, a: int, b: int, out: Array) -> None:
+    """The features of a pair of clusters, the one with fewer sessions first."""
+    if totals[a, SESSIONS] > totals[b, SESSIONS]:
+        a, b = b, a
+    whole = len(totals) - 1
+    for kind in range(LINKS):
+        cut, small, large = between[a, b, kind] + 0.05, totals[a, kind] + 0.2, totals[b, kind] + 0.2
+        out[5 * kind] = cut / (small * large / (totals[whole, kind] + 0.2) + 0.05)
+        out[5 * kind + 1] = (between[a, a, kind] + 0.1) / small
+        out[5 * kind + 2] = (between[b, b, kind] + 0.1) / large
+        out[5 * kind + 3] = small / (totals[a, PIECES] + 0.5)
+        out[5 * kind + 4] = large / (totals[b, PIECES] + 0.5)
+    at = 5 * LINKS
+    out[at], out[at + 1] = totals[a, SESSIONS] + 0.2, totals[b, SESSIONS] + 0.2
+    out[at + 2], out[at + 3] = totals[a, PIECES] + 0.5, totals[b, PIECES] + 0.5
+    out[at + 4], out[at + 5] = totals[whole, SESSIONS], totals[whole, PIECES]
+    out[at + 6], out[at + 7] = between[a, b, FOLLOWS] + 0.1, between[a, b, ECHOES] + 0.1
+    for feature in range(at + 8):
+        out[feature] = math.log(out[feature])
+    overlap = alone_a = alone_b = 0.0
+    for era in range(FIRST_ERA, FIRST_ERA + ERAS):
+        part_a, part_b = totals[a, era] / totals[a, SESSIONS], totals[b, era] / totals[b, SESSIONS]
+        overlap += math.sqrt(part_a * part_b)
+        alone_a += math.sqrt(part_a / ERAS)
+        alone_b += math.sqrt(part_b / ERAS)
+    out[at + 8], out[at + 9], out[at + 10] = overlap, alone_a, alone_b
+    out[at + 11] = products[a, b] / math.sqrt(products[a, a] * products[b, b] + 1e-9)
+    # The same cosine about the account's own mean.
+    share_a, share_b = totals[a, PIECES] / totals[whole, PIECES], totals[b, PIECES] / totals[whole, PIECES]
+    mean = products[whole, whole]
+    both = products[a, b] - share_a * products[b, whole] - share_b * products[a, whole] + share_a * share_b * mean
+    own_a = products[a, a] - 2 * share_a * products[a, whole] + share_a * share_a * mean
+    own_b = products[b, b] - 2 * share_b * products[b, whole] + share_b * share_b * mean
+    out[at + 12] = both / math.sqrt(abs(own_a * own_b) + 1e-9)
+
+
+@inner
+def absorb(between: Array, totals: Array, products: Array, a: int, b: int) -> None:
+    """Add cluster b to cluster a."""
+    for kind in range(between.shape[2]):
+        for other in range(len(between)):
+            between[a, other, kind] += between[b, other, kind]
+        for other in range(len(between)):
+            between[other, a, kind] += between[other, b, kind]
+    for other in range(len(products)):
+        products[a, other] += products[b, other]
+    for other in range(len(products)):
+        products[other, a] += products[other, b]
+    for column in range(totals.shape[1]):
+        totals[a, column] += totals[b, column]
