@@ -1,0 +1,1 @@
+from tests.brokers import broker, kafka  # noqa: F401

@@ -1,0 +1,207 @@
+"""Turns a batch of raw messages into plays, and says why each of the others is not one."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from operator import attrgetter
+from typing import Any, NamedTuple
+from uuid import UUID
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from whoplays.compiled import Array
+from whoplays.fields import PLAY_FIELDS, parse_fields
+from whoplays.plays import EARLIEST_MS, EPOCH_SECONDS_BELOW, LATEST_MS, MAX_ID_BYTES, Plays
+from whoplays.texts import Texts
+
+MAX_MESSAGE_BYTES = 256 * 1024
+MAX_NESTING = 100
+
+_REQUIRED = ("account_id", "item_id", "timestamp")
+_EPOCH, _MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
+_NUMBER = re.compile(r"\d+(\.\d+)?", re.ASCII)
+_NOT_BRACKETS = re.compile(rb'"(?:[^"\\]|\\.)*+"?|[^"\[\]{}]++', re.DOTALL)
+_JSON = msgspec.json.Decoder()
+
+
+class NotAPlay(ValueError):
+    """Its text is the reason that goes with the rejected message."""
+
+
+class Decoded(NamedTuple):
+    """`rows` has each play's place in the batch; `rejects` maps the other places to reasons."""
+
+    plays: Plays
+    rows: Array
+    rejects: dict[int, str]
+
+
+def parse_json(value: bytes | None) -> Any:
+    if value is None:
+        raise NotAPlay("the message has no value")
+    _check_limits(value)
+    try:
+        return _JSON.decode(value)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise NotAPlay(f"the message is not JSON ({error})") from error
+
+
+class Decoder:
+    """Reads plays whose fields are named as `fields` says, in the form of the --fields option.
+
+    A batch is first read whole, as columns. If that fails, its messages are read one by one.
+    """
+
+    def __init__(self, fields: str | None = None) -> None:
+        names = parse_fields(fields)
+        self._paths = {field: names.get(field, field).split(".") for field in PLAY_FIELDS}
+        shape, attributes = _shape(self._paths)
+        self._decode = msgspec.json.Decoder(shape).decode
+        self._getters = {field: attrgetter(attributes[field]) for field in PLAY_FIELDS}
+
+    def decode(
+        self,
+        values: Sequence[bytes | None],
+        parse: Callable[[Any], Any] = parse_json,
+        read: Callable[[Sequence[Any]], Plays] | None = None,
+    ) -> Decoded:
+        """From JSON messages, or from others given a way to `parse` one into a dictionary and to `read` many."""
+        try:
+            return Decoded((read or self.read_json)(values), np.arange(len(values)), {})
+        except (ValueError, TypeError, OverflowError, msgspec.DecodeError):
+            pass
+        found, rows, rejects = [], [], {}
+        for row, value in enumerate(values):
+            try:
+                found.append(self._fields(parse(value)))
+                rows.append(row)
+            except NotAPlay as reason:
+                rejects[row] = str(reason)
+        event, account, item, time, device = zip(*found) if found else [()] * len(PLAY_FIELDS)
+        plays = Plays.of(Texts.of(event), Texts.of(account), Texts.of(item), np.array(time, np.int64), Texts.of(device))
+        return Decoded(plays, np.array(rows, np.int64), rejects)
+
+    def read_json(self, values: Sequence[Any]) -> Plays:
+        """Raises unless every message is a play."""
+        if max(map(len, values), default=0) > 2 * MAX_NESTING:
+            for value in values:
+                _check_limits(value)
+        messages = list(map(self._decode, values))
+        return _from_columns({field: list(map(get, messages)) for field, get in self._getters.items()})
+
+    def read_records(self, records: Sequence[Any]) -> Plays:
+        """Raises unless every dictionary is a play."""
+        return _from_columns({field: [_at(each, path) for each in records] for field, path in self._paths.items()})
+
+    def _fields(self, message: Any) -> list[Any]:
+        if not isinstance(message, dict):
+            raise NotAPlay("the message is not an object")
+        fields: list[Any] = []
+        for field, path in self._paths.items():
+            name, value = ".".join(path), _at(message, path)
+            if value in (None, "") and field in _REQUIRED:
+                raise NotAPlay(f"{name} is missing or empty")
+            fields.append(_milliseconds(value, name) if field == "timestamp" else _id(value, name))
+        return fields
+
+
+def _at(value: Any, path: list[str]) -> Any:
+    for part in path:
+        value = value.get(part) if isinstance(value, dict) else None
+    return value
+
+
+def _from_columns(columns: dict[str, list[Any]]) -> Plays:
+    event, account, item, device = (_ids(columns[name], name) for name in PLAY_FIELDS if name != "timestamp")
+    return Plays.of(event, account, item, _times(columns["timestamp"]), device)
+
+
+def check_size(value: bytes) -> None:
+    if len(value) > MAX_MESSAGE_BYTES:
+        raise NotAPlay(f"the message has {len(value):,} bytes; the limit is {MAX_MESSAGE_BYTES:,}")
+
+
+def _check_limits(value: bytes) -> None:
+    check_size(value)
+    if value.count(b"{") + value.count(b"[") > MAX_NESTING:
+        brackets = np.frombuffer(_NOT_BRACKETS.sub(b"", value), np.uint8)
+        if np.where(np.isin(brackets, list(b"[{")), 1, -1).cumsum().max(initial=0) > MAX_NESTING:
+            raise NotAPlay(f"the message is nested more than {MAX_NESTING} deep")
+
+
+def _shape(paths: dict[str, list[str]]) -> tuple[type, dict[str, str]]:
+    """A struct type that holds just these paths of a JSON object, and each field's dotted attribute in it."""
+    members: list[tuple[str, Any, Any]] = []
+    attributes = {}
+    for number, name in enumerate(dict.fromkeys(path[0] for path in paths.values())):
+        below = {field: path[1:] for field, path in paths.items() if path[0] == name}
+        if all(below.values()):
+            inner, found = _shape(below)
+            members.append((f"f{number}", inner, msgspec.field(default=inner(), name=name)))
+            attributes |= {field: f"f{number}.{attribute}" for field, attribute in found.items()}
+        else:
+            members.append((f"f{number}", str | int | float | None, msgspec.field(default=None, name=name)))
+            attributes |= dict.fromkeys(below, f"f{number}")
+    return msgspec.defstruct("Shape", members, frozen=True, gc=False), attributes
+
+
+def _ids(values: list[Any], field: str) -> Texts:
+    try:
+        ids = Texts.of(values)
+    except TypeError:
+        ids = Texts.of([str(value) if type(value) is int else _id(value, field) for value in values])
+    lengths = np.diff(ids.offsets)
+    if lengths.max(initial=0) > MAX_ID_BYTES or (field in _REQUIRED and not lengths.all()):
+        raise NotAPlay(f"{field} is empty or too long")
+    return ids
+
+
+def _id(value: Any, name: str) -> str | None:
+    if value is None:
+        return None
+    if isinstance(value, float) and math.isfinite(value):
+        value = int(value) if value.is_integer() else value
+    elif isinstance(value, bool) or not isinstance(value, str | int | UUID | Decimal):
+        raise NotAPlay(f"{name} is neither text nor a number")
+    if len(str(value).encode()) > MAX_ID_BYTES:
+        raise NotAPlay(f"{name} is longer than {MAX_ID_BYTES:,} bytes")
+    return str(value)
+
+
+def _times(values: list[Any]) -> Array:
+    column = pa.array(values)
+    if column.null_count:
+        raise NotAPlay("timestamp is missing")
+    if pa.types.is_integer(column.type):
+        times = column.to_numpy().clip(-1, LATEST_MS + 1).astype(np.int64)
+        times = np.where(times < EPOCH_SECONDS_BELOW, times * 1000, times)
+    else:
+        try:  # what most producers send: a date and time with its zone
+            times = column.cast(pa.string()).cast(pa.timestamp("us", "UTC")).cast(pa.int64()).to_numpy() // 1000
+        except ValueError:
+            times = np.array([_milliseconds(value, "timestamp") for value in column.to_pylist()], np.int64)
+    if len(times) and not EARLIEST_MS <= times.min() <= times.max() <= LATEST_MS:
+        raise NotAPlay("timestamp is out of range")
+    return times
+
+
+def _milliseconds(value: Any, name: str) -> int:
+    given = value
+    try:
+        if isinstance(value, str):
+            value = float(value) if _NUMBER.fullmatch(value) else datetime.fromisoformat(value.upper())
+        if isinstance(value, datetime):
+            time = ((value if value.tzinfo else value.replace(tzinfo=UTC)) - _EPOCH) // _MILLISECOND
+        elif type(value) in (int, float):
+            time = round(value * 1000 if value < EPOCH_SECONDS_BELOW else value)
+        else:
+            raise ValueError
+    except (ValueError, OverflowError):
+        raise NotAPlay(f"{name} is neither ISO 8601 nor epoch seconds or milliseconds: {given!r:.60}") from None
+    if not EARLIEST_MS <= time <= LATEST_MS:
+        raise NotAPlay(f"{name} is not between the years 1970 and 9999: {given!r:.60}")
+    return time
