@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from itertools import chain
 from statistics import mode
 
@@ -31,7 +32,7 @@ class Delimited:
             self._separator, self._skipped, self.columns = "\t", 0, LASTFM_COLUMNS
         self._blocks = chain([first.split("\n", self._skipped)[-1]], blocks)
 
-    def read(self, names: Collection[str] | None) -> Iterator[pl.DataFrame]:
+    def read(self, names: Collection[str] | None, flat: Collection[str] = ()) -> Iterator[pl.DataFrame]:
         wanted = {str(at): name for at, name in enumerate(self.columns) if name and (names is None or name in names)}
         if twice := [name for name in wanted.values() if self.columns.count(name) > 1]:
             raise WhoplaysError(f"two columns are named {twice[0]!r}. Rename one.")
@@ -40,10 +41,12 @@ class Delimited:
             count = text.count("\n")
             block = self._at_once(text, line, count)
             block = self._line_by_line(text, line) if block is None else block
-            filled = pl.any_horizontal(pl.exclude(LINE).str.strip_chars() != "")
-            if block["0"].str.strip_chars().fill_null("").eq("").any():
-                block = block.filter(filled)
-            yield block.select(LINE, CAUSE, **{name: _cell(at, text) for at, name in wanted.items()})
+            cells = block.select(LINE, CAUSE, *(_cell(at, text).alias(name) for at, name in wanted.items()))
+            if all(cells[name].has_nulls() for name in wanted.values()):  # there may be blank rows
+                cells = cells.filter(
+                    block.select(pl.any_horizontal(pl.exclude(LINE).str.strip_chars() != "")).to_series()
+                )
+            yield cells
             line += count
 
     def _schema(self) -> dict[str, type[pl.String]]:
@@ -60,7 +63,9 @@ class Delimited:
         lines = pl.int_range(line, line + len(block))
         if len(block) != count:
             breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
-            if len(block) + block.select(breaks.sum()).item() != count:
+            separators = pl.sum_horizontal(pl.all().str.count_matches(self._separator, literal=True))
+            swallowed = ((breaks > 0) & (separators >= len(self.columns) - 1)).any()
+            if block.select((len(block) + breaks.sum() != count) | swallowed).item():
                 return None
             lines += breaks.cum_sum() - breaks
         return numbered(block, lines)
@@ -89,13 +94,16 @@ class Delimited:
             return cells, 1
         onward = (lines[row] + "\n" for row in range(at, len(lines)))
         reader = csv.reader(onward, delimiter=self._separator, skipinitialspace=True, strict=True)
-        try:
-            return next(reader), reader.line_num
-        except csv.Error:
-            # Not quoting but text, as in `"Heroes" (live)`, provided that the row has its shape without it.
-            unquoted = [cell[1:-1] if re.fullmatch(r'"[^"]*"', cell) else cell for cell in cells]
-            is_text = self._separator == "\t" or lines[at].count('"') % 2 == 0
-            return unquoted, int(is_text and len(cells) == len(self.columns))
+        with suppress(csv.Error):
+            quoted, used = next(reader), reader.line_num
+            # Two stray quotes can enclose whole rows, which would vanish into one cell.
+            widths = {line.count(self._separator) + 1 for line in lines[at : at + used]}
+            if used == 1 or len(self.columns) < 3 or widths != {len(self.columns)}:
+                return quoted, used
+        # Not quoting but text, as in `"Heroes" (live)`, provided that the row has its shape without it.
+        unquoted = [cell[1:-1] if re.fullmatch(r'"[^"]*"', cell) else cell for cell in cells]
+        is_text = self._separator == "\t" or lines[at].count('"') % 2 == 0
+        return unquoted, int(is_text and len(cells) == len(self.columns))
 
 
 def _whole_rows(blocks: Iterator[str]) -> Iterator[str]:
@@ -112,7 +120,7 @@ def _whole_rows(blocks: Iterator[str]) -> Iterator[str]:
 
 def _cell(at: str, text: str) -> pl.Expr:
     """A column without padding, and without the marks that keep a cell text in a spreadsheet."""
-    cell = pl.col(at).str.strip_chars()
+    cell = pl.col(at).str.strip_chars() if " " in text or "\t" in text or not text.isascii() else pl.col(at)
     if "'" in text:
         cell = cell.str.replace(f"^'({FORMULA})", "$1")
     if "=" in text:

@@ -6,14 +6,12 @@ from contextlib import contextmanager
 from typing import IO
 
 import polars as pl
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from whoplays.errors import WhoplaysError
 from whoplays.files.delimited import Delimited
 from whoplays.files.json_lines import JsonLines, lines_of_array
 from whoplays.files.sources import DELIMITED, PARQUET, Source
-from whoplays.files.table import Table, numbered
+from whoplays.files.table import Frame, Table
 
 BLOCK_CHARACTERS = 1 << 23
 MAX_LINE_CHARACTERS = 1 << 24
@@ -34,7 +32,7 @@ def open_table(source: Source, encoding: str, expected: Collection[str] = ()) ->
             if not buffered.peek(4):
                 yield None
             elif source.suffix in PARQUET or buffered.peek(4).startswith(b"PAR1\x15"):
-                yield _Parquet(pa.BufferReader(buffered.read()) if source.is_compressed else buffered)
+                yield Frame(pl.scan_parquet(buffered.read()))
             else:
                 yield _text_table(buffered, encoding, source.suffix in DELIMITED, expected)
         except WhoplaysError as error:
@@ -64,15 +62,3 @@ def _blocks(head: str, text: IO[str]) -> Iterator[str]:
             raise WhoplaysError(f"a line is longer than {MAX_LINE_CHARACTERS:,} characters. Give one row a line.")
         head, block = "", block + rest
         yield block if block.endswith("\n") else block + "\n"
-
-
-class _Parquet:
-    def __init__(self, stream: IO[bytes]) -> None:
-        self._file = pq.ParquetFile(stream)
-        self.columns = self._file.schema_arrow.names
-
-    def read(self, names: Collection[str] | None) -> Iterator[pl.DataFrame]:
-        wanted, line = [name for name in self.columns if names is None or name in names], 1
-        for batch in self._file.iter_batches(1 << 18, columns=wanted):
-            yield numbered(pl.DataFrame(batch), pl.int_range(line, line + len(batch)))
-            line += len(batch)

@@ -54,7 +54,8 @@ class Layout:
         fields = {}
         for name, columns in self.columns.items():
             if present := [column for column in columns if column in block.columns]:
-                fields[name] = _follow(block.select(pl.coalesce(present)).to_series(), self.inside.get(name, []))
+                first = block.select(pl.coalesce(present) if len(present) > 1 else present).to_series()
+                fields[name] = _follow(first, self.inside.get(name, []))
         return self.finish(pl.DataFrame(fields))
 
 

@@ -23,11 +23,10 @@ def _split(text: pl.Series) -> pl.Series:
     lists = {cell: values for cell in cells if (values := _list_in(cell)) is not None}
     if lists:
         kind = pl.List(pl.String)
-        parsed = pl.lit(text).replace_strict(
-            pl.Series(list(lists)), pl.Series(list(lists.values()), dtype=kind), default=None
-        )
-        single = pl.when(text.is_not_null()).then(pl.concat_list(pl.lit(text)))
-        return pl.select(pl.coalesce(parsed, single)).to_series().alias(text.name)
+        parsed = pl.DataFrame({"cell": list(lists), "values": pl.Series(list(lists.values()), dtype=kind)})
+        rows = text.to_frame("cell").join(parsed, on="cell", how="left", maintain_order="left")
+        single = pl.when(pl.col("cell").is_not_null()).then(pl.concat_list("cell"))
+        return rows.select(pl.coalesce("values", single).alias(text.name)).to_series()
     if text.str.contains("|", literal=True).sum() > _BARRED_SHARE * text.count():
         return text.str.split("|").list.eval(pl.element().str.strip_chars().replace("", None).drop_nulls())
     return text

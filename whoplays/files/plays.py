@@ -69,7 +69,9 @@ def read_plays(
 
 def plays_of_frame(frame: pl.DataFrame, settings: ReadSettings | None = None, keep: Sequence[str] = ()) -> PlayFile:
     """The plays in a data frame, under the same rules as those in a file."""
-    return _gather(_read_table(Frame(frame), "the frame", settings or ReadSettings(), keep, "spotify"), keep, [], [])
+    return _gather(
+        _read_table(Frame(frame.lazy()), "the frame", settings or ReadSettings(), keep, "spotify"), keep, [], []
+    )
 
 
 def _identity(source: Source) -> str:
@@ -89,7 +91,11 @@ def _read_table(table: Table, name: str, settings: ReadSettings, keep: Collectio
     settings = replace(settings, timezone=layout.timezone or settings.timezone)
     parts: list[Checked | pl.DataFrame] = []
     doubts = []
-    for block in table.read({column for columns in layout.columns.values() for column in columns}):
+    names = dict.fromkeys(column for columns in layout.columns.values() for column in columns)
+    flat = [
+        columns[0] for field, columns in layout.columns.items() if field in PLAY_FIELDS and field not in layout.inside
+    ]
+    for block in table.read(names, flat):
         fields = layout.fields_of(block)
         if not parts and not settings.time_format:
             refuse_disguised_dates(fields["timestamp"], block[LINE])

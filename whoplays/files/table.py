@@ -11,23 +11,33 @@ from whoplays.errors import WhoplaysError
 LINE, CAUSE = "(line)", "(cause)"
 NOT_DECODED = "is not in the expected encoding; give --encoding, such as cp1252 or utf-16"
 UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
+_BLOCK_ROWS = 1 << 20
 
 
 class Table(Protocol):
     columns: list[str]
 
-    def read(self, names: Collection[str] | None) -> Iterator[pl.DataFrame]:
-        """Blocks with those of the columns `names` that exist (None: all), LINE, and a CAUSE on each broken row."""
+    def read(self, names: Collection[str] | None, flat: Collection[str] = ()) -> Iterator[pl.DataFrame]:
+        """Blocks with those of the columns `names` that exist (None: all), LINE, and a CAUSE on each broken row.
+
+        A format that loses its values' types in reading breaks a row with a list or the like in a `flat` column.
+        """
 
 
 class Frame:
-    """A data frame as a `Table`."""
+    """A data frame or a Parquet file as a `Table`. A row's number serves as its line."""
 
-    def __init__(self, frame: pl.DataFrame) -> None:
-        self._frame, self.columns = frame, frame.columns
+    def __init__(self, frame: pl.LazyFrame) -> None:
+        self._frame, self.columns = frame, frame.collect_schema().names()
 
-    def read(self, names: Collection[str] | None) -> Iterator[pl.DataFrame]:
-        yield numbered(self._frame, pl.int_range(1, len(self._frame) + 1))
+    def read(self, names: Collection[str] | None, flat: Collection[str] = ()) -> Iterator[pl.DataFrame]:
+        wanted = self._frame.select(
+            pl.selectors.by_name(*(self.columns if names is None else names), require_all=False)
+        )
+        rows = wanted.collect()
+        for start in range(0, len(rows), _BLOCK_ROWS):
+            block = rows.slice(start, _BLOCK_ROWS)
+            yield numbered(block, pl.int_range(len(block)) + start + 1)
 
 
 def plain(name: str) -> str:
