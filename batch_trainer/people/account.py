@@ -10,8 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from batch_trainer.people.circumstances import Circumstances, circumstances
 from batch_trainer.people.histories import Background, Histories
 from whoplays.compiled import Array, kernel
+from whoplays.ragged import owners_of, runs_of
 
 PIECE = 10  # plays; short, so that a handover cannot tie two people together
 REACH = 8  # mentions linked on each side
@@ -28,55 +30,41 @@ class Links(NamedTuple):
 
 class Account(NamedTuple):
     session: Array  # int32[plays], from 0
-    piece: Array  # int32[plays]
-    piece_starts: Array  # int64[pieces + 1]
-    weight: Array  # float64[plays]: one over the length of the play's session
+    session_starts: Array
+    piece_starts: Array
+    weight: Array  # float64[plays]: one over the length of the play's session, so that sums count sessions
+    group: Array  # int32[plays]
     reach: Array  # float32[plays]: the share of other accounts that play its group
     vectors: Array  # float32[pieces, dimensions]: the mean item vector, less the whole history's
     links: Links
+    circumstances: Circumstances
 
 
 def prepare(histories: Histories, index: int, background: Background) -> Account:
     plays = slice(*histories.account_starts[index : index + 2])
     item, group = histories.item[plays], histories.group[plays]
-    session, piece, piece_starts, weight, marks = _cut(histories.session[plays], item, group)
+    session_starts = runs_of(histories.session[plays])
+    session = owners_of(session_starts)
+    length, nth = np.diff(session_starts)[session], np.arange(len(item)) - session_starts[session]
+    piece_starts = runs_of(session, nth * -(-length // PIECE) // length)
+    before = group[np.arange(len(item)) - (nth > 0)].astype(np.int64)
+    step = np.where(before == group, -1, (np.minimum(before, group) << 32) + np.maximum(before, group))
+    marks = np.array([group, item, step])
     return Account(
         session,
-        piece,
+        session_starts,
         piece_starts,
-        weight,
+        1 / length,
+        group,
         background.group_reach[group],
-        _piece_vectors(piece_starts, item, np.asarray(background.item_vectors), background.mean_vector),
+        _piece_vectors(piece_starts, background.item_vectors, item, background.mean_vector),
         Links(*_link(marks, np.argsort(marks, kind="stable"), session)),
+        circumstances(histories.time[plays], histories.device[plays], session_starts),
     )
 
 
 @kernel
-def _cut(sessions: Array, item: Array, group: Array) -> tuple[Array, Array, Array, Array, Array]:
-    """Number the sessions, cut each into equal pieces, and name each play's marks (-1 for none)."""
-    plays = len(item)
-    session, piece = np.empty(plays, np.int32), np.empty(plays, np.int32)
-    starts, weight, marks = np.empty(plays + 1, np.int64), np.empty(plays), np.empty((MARKS, plays), np.int64)
-    start = number = pieces = 0
-    for end in range(1, plays + 1):
-        if end < plays and sessions[end] == sessions[start]:
-            continue
-        length = end - start
-        parts = (length + PIECE - 1) // PIECE
-        for play in range(end - 1, start - 1, -1):
-            session[play], weight[play] = number, 1 / length
-            piece[play] = pieces + (play - start) * parts // length
-            starts[piece[play]] = play
-            here, before = np.int64(group[play]), np.int64(group[max(play - 1, start)])
-            marks[0, play], marks[1, play] = here, item[play]
-            marks[2, play] = -1 if here == before else (min(here, before) << 32) + max(here, before)
-        start, number, pieces = end, number + 1, pieces + parts
-    starts[pieces] = plays
-    return session, piece, starts[: pieces + 1], weight, marks
-
-
-@kernel
-def _piece_vectors(starts: Array, item: Array, item_vectors: Array, mean: Array) -> Array:
+def _piece_vectors(starts: Array, item_vectors: Array, item: Array, mean: Array) -> Array:
     vectors = np.zeros((len(starts) - 1, len(mean)), np.float32)
     for piece in range(len(vectors)):
         share = np.float32(1 / (starts[piece + 1] - starts[piece]))

@@ -25,6 +25,9 @@ class Judge(NamedTuple):
 class Judges(NamedTuple):
     same: Judge  # are two clusters the same person's?
     apart: Judge  # is a cluster a person whom no larger cluster stands for?
+    guest: Judge  # was a session played by someone who is none of the people?
+    shared: Judge  # has the account several people?
+    right: Judge  # is a play that is labelled with a person truly theirs?
 
 
 @cache

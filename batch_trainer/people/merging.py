@@ -33,7 +33,7 @@ def _merge(
             for b in range(a):
                 if joined[b] != b:
                     continue
-                if changed < 0 or changed == a or changed == b:
+                if left == clusters or changed in (a, b):
                     pair = features[a, b]
                     describe(between, totals, products, a, b, pair)
                     odds[a, b] = output[-1]

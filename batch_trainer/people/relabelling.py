@@ -5,20 +5,24 @@ import math
 import numpy as np
 
 from batch_trainer.people.account import MARKS, Account
+from batch_trainer.people.circumstances import priors
 from whoplays.compiled import Array, inner, kernel
 
 # smoothing; strength of a group, an item, a step; repeat power; switch
-PARAMS = np.array([0.5, 0.6, 0.3, 0.2, 0.7, 0.002])
+PARAMS = np.array([0.15, 0.55, 0.4, 0.1, 0.7, 0.004])
 
 
-def relabel(account: Account, label: Array, starts: Array) -> tuple[Array, Array]:
-    """New labels, numbered from 0 by falling size, and their probabilities. A label of -1 is filled in.
+def relabel(account: Account, label: Array, starts: Array, habits: bool = False) -> tuple[Array, Array]:
+    """New labels, numbered from 0 by falling size, and their probabilities.
 
     The plays between two `starts` get one label.
     """
     label, confidence = label.copy(), np.empty(len(label), np.float32)
-    share = np.bincount(label + 1, account.weight)[1:] + 1e-3
-    _sweep(label, confidence, share / share.sum(), starts, account.session, *account.links, PARAMS)
+    sessions, clusters = len(account.session_starts) - 1, label.max() + 1
+    belongs = np.bincount(account.session * clusters + label, account.weight, sessions * clusters).reshape(sessions, -1)
+    share = belongs.mean(axis=0)
+    prior = priors(account.circumstances.slots, belongs) if habits and clusters > 1 else np.tile(share, (sessions, 1))
+    _sweep(label, confidence, share, prior, starts, account.session, *account.links, PARAMS)
     return by_size(account, label), confidence
 
 
@@ -32,6 +36,7 @@ def _sweep(
     label: Array,
     confidence: Array,
     share: Array,
+    prior: Array,
     starts: Array,
     session: Array,
     mention: Array,
@@ -60,19 +65,19 @@ def _sweep(
                 if one < 0:
                     continue
                 for other in range(first[one], end[one]):
-                    if other != one and voter[other] >= 0:
+                    if other != one:
                         votes[voter[other]] += 1
                 strength = params[1 + kind] * (1.0 if repeats[one] == 1 else repeats[one] ** -params[4])
                 for other in range(first[one], end[one]):
                     k = voter[other]
-                    if k >= 0 and votes[k] > 0:
+                    if votes[k] > 0:
                         evidence[stretch, k] += strength * math.log(1 + votes[k] / (params[0] * share[k]))
                         votes[k] = 0
         closing = stretch + 1
         if closing < stretches and session[starts[closing]] == session[starts[stretch]]:
             continue
         switch = params[5] * (starts[closing] - starts[opening]) / (closing - opening)
-        _smooth(evidence, belief, share, switch, opening, closing)
+        _smooth(evidence, belief, prior[session[starts[opening]]], switch, opening, closing)
         for done in range(opening, closing):
             best = 0
             for k in range(clusters):

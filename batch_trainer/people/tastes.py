@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from batch_trainer.people.account import Account
 from whoplays.compiled import Array
+from whoplays.ragged import owners_of
 
 SAMPLE = 200  # pieces among which exemplars are sought
 SPREADS = 3
@@ -45,7 +46,8 @@ def _spread(account: Account) -> Array:
     mark = np.cumsum(links.first == np.arange(len(links.first))) - 1
     shape = len(account.vectors), len(mark) and mark[-1] + 1
     has = csr_array(
-        (1 / np.sqrt(links.repeats[mention], dtype=np.float32), (account.piece[play], mark[mention])), shape
+        (1 / np.sqrt(links.repeats[mention], dtype=np.float32), (owners_of(account.piece_starts)[play], mark[mention])),
+        shape,
     )
     per_mark = 1 / has.sum(axis=0)[:, None]
     vectors = _unit(account.vectors - account.vectors.mean(axis=0))

@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from batch_trainer.people.account import MARKS, Account
+from batch_trainer.people.circumstances import ERAS, FIRST_DEVICE, FIRST_HOUR, SLOTS
 from whoplays.compiled import Array, inner, kernel
 
 # Between clusters: links by each mark, then these.
-RARE, FOLLOWS, ECHOES = range(MARKS, MARKS + 3)
+RARE, FOLLOWS, ECHOES, CLASHES = range(MARKS, MARKS + 4)
 LINKS = RARE + 1
-# Of one cluster: its links of each kind, then these, then its sessions in each era.
-SESSIONS, PIECES, FIRST_ERA = range(LINKS, LINKS + 3)
-ERAS = 12
-FEATURES = 5 * LINKS + 13
+# Of one cluster: its links of each kind, then these, then its sessions in each slot.
+SESSIONS, PIECES, FIRST_SLOT = range(LINKS, LINKS + 3)
+FEATURES = 5 * LINKS + 19
 
 
 class Ties(NamedTuple):
@@ -24,7 +24,16 @@ class Ties(NamedTuple):
 
 
 def measure_ties(account: Account, label: Array) -> Ties:
-    between, totals, sums = _count(label, label.max() + 1, *account[:-1], *account.links)
+    plays = account.session, account.weight, account.reach
+    between, totals, sums = _count(
+        label,
+        int(label.max()) + 1,
+        account.piece_starts,
+        account.vectors,
+        *plays,
+        *account.circumstances,
+        *account.links,
+    )
     return Ties(between, totals, sums @ sums.T)
 
 
@@ -32,34 +41,40 @@ def measure_ties(account: Account, label: Array) -> Ties:
 def _count(
     label: Array,
     clusters: int,
-    session: Array,
-    piece: Array,
     piece_starts: Array,
+    vectors: Array,
+    session: Array,
     weight: Array,
     reach: Array,
-    vectors: Array,
+    slots: Array,
+    clash: Array,
     mention: Array,
     mention_play: Array,
     repeats: Array,
     first: Array,
     end: Array,
 ) -> tuple[Array, Array, Array]:
-    between = np.zeros((clusters, clusters, ECHOES + 1), np.float32)
-    totals, sums = np.zeros((clusters + 1, FIRST_ERA + ERAS)), np.zeros((clusters + 1, vectors.shape[1]))
+    between = np.zeros((clusters, clusters, CLASHES + 1), np.float32)
+    totals, sums = np.zeros((clusters + 1, FIRST_SLOT + SLOTS)), np.zeros((clusters + 1, vectors.shape[1]))
     voter = np.empty(len(mention_play), np.int32)
     for one in range(len(voter)):
         voter[one] = label[mention_play[one]]
+    piece = 0
     for play in range(len(label)):
         a = label[play]
         totals[a, SESSIONS] += weight[play]
-        totals[a, FIRST_ERA + session[play] * ERAS // (session[-1] + 1)] += weight[play]
-        if play == piece_starts[piece[play]]:
+        for kind in range(slots.shape[1]):
+            totals[a, FIRST_SLOT + slots[session[play], kind]] += weight[play]
+        if play == piece_starts[piece]:
             totals[a, PIECES] += 1
             for axis in range(vectors.shape[1]):
-                sums[a, axis] += vectors[piece[play], axis]
-                sums[clusters, axis] += vectors[piece[play], axis]
+                sums[a, axis] += vectors[piece, axis]
+                sums[clusters, axis] += vectors[piece, axis]
             if play and session[play] == session[play - 1]:
                 between[a, label[play - 1], FOLLOWS] += 1
+            elif clash[session[play]] >= 0:
+                between[a, label[clash[session[play]]], CLASHES] += 1
+            piece += 1
         rarity = 1 / (1 + 20 * reach[play]) ** 2
         for kind in range(MARKS):
             one = mention[play, kind]
@@ -75,7 +90,7 @@ def _count(
                 between[a, voter[one], ECHOES] += 1 / repeats[one]
     for a in range(clusters):
         for b in range(a + 1):
-            for kind in range(ECHOES + 1):
+            for kind in range(CLASHES + 1):
                 between[a, b, kind] = between[b, a, kind] = (between[a, b, kind] + between[b, a, kind]) / 2
     for a in range(clusters):
         for b in range(clusters):
@@ -107,7 +122,7 @@ def describe(between: Array, totals: Array, products: Array, a: int, b: int, out
     for feature in range(at + 8):
         out[feature] = math.log(out[feature])
     overlap = alone_a = alone_b = 0.0
-    for era in range(FIRST_ERA, FIRST_ERA + ERAS):
+    for era in range(FIRST_SLOT, FIRST_SLOT + ERAS):
         part_a, part_b = totals[a, era] / totals[a, SESSIONS], totals[b, era] / totals[b, SESSIONS]
         overlap += math.sqrt(part_a * part_b)
         alone_a += math.sqrt(part_a / ERAS)
@@ -121,6 +136,23 @@ def describe(between: Array, totals: Array, products: Array, a: int, b: int, out
     own_a = products[a, a] - 2 * share_a * products[a, whole] + share_a * share_a * mean
     own_b = products[b, b] - 2 * share_b * products[b, whole] + share_b * share_b * mean
     out[at + 12] = both / math.sqrt(abs(own_a * own_b) + 1e-9)
+    out[at + 13], out[at + 14] = _habits(totals, a, b, FIRST_HOUR, FIRST_DEVICE)
+    out[at + 15], out[at + 16] = _habits(totals, a, b, FIRST_DEVICE, SLOTS)
+    out[at + 17] = math.log(1 + 2 * between[a, b, CLASHES])
+    out[at + 18] = math.log(1 + between[a, a, CLASHES] + between[b, b, CLASHES])
+
+
+@inner
+def _habits(totals: Array, a: int, b: int, first: int, end: int) -> tuple[float, float]:
+    """How much likelier than chance two clusters are to fill the same slot (a log), and how far they differ (0 to 1)."""
+    size_a, size_b, whole = totals[a, SESSIONS], totals[b, SESSIONS], len(totals) - 1
+    lift, chi_square = 0.0, 1.0
+    for slot in range(FIRST_SLOT + first, FIRST_SLOT + end):
+        in_a, in_b = totals[a, slot], totals[b, slot]
+        if in_a + in_b > 0:
+            lift += in_a * in_b * totals[whole, SESSIONS] / totals[whole, slot]
+            chi_square += (in_a * size_b - in_b * size_a) ** 2 / (size_a * size_b * (in_a + in_b)) - 1
+    return math.log((lift + size_a + size_b) / (size_a * size_b + size_a + size_b)), chi_square / (size_a + size_b + 8)
 
 
 @inner

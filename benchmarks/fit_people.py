@@ -1,0 +1,176 @@
+"""Fit the judges of batch_trainer/people on simulated homes, and write batch_trainer/people/judges.json.
+
+    python -m benchmarks.fit_people LISTENERS READERS
+
+Each argument is a folder with plays.parquet (user_id, item_id, timestamp; one person to a user) and catalog.parquet.
+LISTENERS has long histories with repeats, such as Last.fm's; READERS has short ones without, such as Globo's.
+"""
+
+import argparse
+import json
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from scipy.optimize import linear_sum_assignment
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPClassifier
+
+from batch_trainer.people.account import Account, prepare
+from batch_trainer.people.finding import has_enough
+from batch_trainer.people.judges import FILE, Judge, Judges
+from batch_trainer.people.merging import merge
+from batch_trainer.people.search import search
+from batch_trainer.people.ties import FEATURES, measure_ties
+from benchmarks.simulated_homes import TIMEOUT, Homes, simulate
+from whoplays.compiled import Array
+
+UNITS = {"same": 16, "apart": 6, "guest": 6, "shared": 3, "right": 4}
+PAIRS = 20  # of the likeliest pairs at each step, and as many of the rest
+
+Examples = dict[str, list[tuple[Array, Array, Array]]]  # for each judge: cases, answers and weights
+
+
+def read(folder: Path, fewest_visits: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+    plays = (
+        pl.read_parquet(folder / "plays.parquet")
+        .select(pl.col("item_id").cast(pl.String), "timestamp", account_id=pl.col("user_id").cast(pl.String))
+        .sort("account_id", "timestamp", maintain_order=True)
+        .with_columns(
+            visit=(pl.col("timestamp").diff().dt.total_milliseconds() > TIMEOUT)
+            .fill_null(False)
+            .cum_sum()
+            .over("account_id"),
+            device_id=pl.lit(None, pl.String),
+        )
+        .filter(pl.col("visit").max().over("account_id") + 1 >= fewest_visits)
+    )
+    catalog = pl.read_parquet(folder / "catalog.parquet").drop("vector", strict=False)
+    return plays, catalog.with_columns(pl.col("item_id").cast(pl.String))
+
+
+def listeners_homes(folder: Path, rng: np.random.Generator) -> Iterator[Homes]:
+    plays, catalog = read(folder, 20)
+    for visits, deals in [
+        (8, 3),
+        (15, 3),
+        *[(30, 3)] * 8,
+        *[(60, 3)] * 3,
+        *[(150, 3)] * 3,
+        (400, 4),
+        (400, 4),
+        (5000, 8),
+    ]:
+        yield from simulate(plays, catalog, visits, 1000, deals, rng)
+    for visits in (15, 30, 60, 150, 600):
+        yield from simulate(plays, None, visits, 1000, 2, rng)
+    # Data sets of a few accounts, where the vectors and the background know little else than the account itself.
+    for _ in range(150):
+        visits, listeners = rng.choice([30, 100, 400]), rng.choice([1, 1, 2, 3, 4, 8])
+        yield from simulate(plays, catalog if rng.random() < 0.8 else None, visits, listeners, 1, rng)
+
+
+def readers_homes(folder: Path, rng: np.random.Generator) -> Iterator[Homes]:
+    plays, catalog = read(folder, 10)
+    yield from simulate(plays, catalog, 100, 600, 1, rng)
+    yield from simulate(plays, None, 100, 200, 1, rng)
+
+
+class Untaught(Judge):
+    """Says no to everything, so that a first pass merges each account down to one person."""
+
+    def log_odds(self, features: Array) -> Array:
+        return np.full(len(features), -1.0)
+
+
+def first_judges() -> Judges:
+    """Before any fitting, merge the clusters that share most groups and items."""
+    lifts = np.zeros(FEATURES + 1, np.float32)
+    lifts[[0, 5, -1]] = 1
+    return Judges(Judge(np.array([lifts, -lifts]), np.array([1, -1, 0], np.float32)), *[Untaught(lifts, lifts)] * 4)
+
+
+def observe(account: Account, truth: Array, judges: Judges, examples: Examples, rng: np.random.Generator) -> None:
+    """Search one account, and note every question put to a judge with its true answer."""
+
+    def witness(name: str, label: Array, cases: Array) -> None:
+        table = np.zeros((label.max() + 2, truth.max() + 2))  # guests come last both ways
+        np.add.at(table, (label, truth), 1)
+        table, weight = table[:-1], 1.0
+        who = table.argmax(axis=1)
+        if name == "same":
+            _, odds, features = merge(measure_ties(account, label), judges.same, 0, len(who))
+            pairs = np.array(np.tril_indices(len(who), -1)).T
+            pairs = pairs[np.argsort(-odds[*pairs.T])]
+            a, b = np.concatenate([pairs[:PAIRS], rng.permutation(pairs[PAIRS:])[:PAIRS]]).T
+            cases, answer, weight = features[a, b], who[a] == who[b], len(a) ** -0.5
+        elif name == "apart":
+            answer = np.array([who[k] <= truth.max() and who[k] not in who[:k] for k in range(1, len(who))])
+        elif name == "guest":
+            answer = truth[account.session_starts[:-1]] < 0
+            kept = answer | (cases[:, 4] < -1) | (rng.random(len(answer)) < 0.05)
+            cases, answer, weight = cases[kept], answer[kept], np.where(answer | (cases[:, 4] < -1), 1, 20)[kept]
+        elif name == "shared":
+            answer = np.array([truth.max() > 0])
+        else:
+            found, true = linear_sum_assignment(table[:, :-1], maximize=True)
+            right = np.bincount(found, table[found, true], len(table))
+            cases, answer = np.tile(cases, (2, 1)), np.repeat([True, False], len(table))
+            weight = np.concatenate([right, table.sum(axis=1) - right]) / len(label)
+        examples[name].append((cases, answer, np.broadcast_to(weight, len(answer))))
+
+    search(account, judges, witness=witness)
+
+
+def fit(examples: list[tuple[Array, Array, Array]], units: int) -> Judge:
+    cases, answers, weights = map(np.concatenate, zip(*examples))
+    mean, spread = cases.mean(axis=0), cases.std(axis=0) + 1e-3
+    batch = int(np.clip(len(cases) // 100, 64, 2048))
+    model = MLPClassifier(
+        (units,),
+        alpha=20 * batch / len(cases) if len(cases) > 20000 else 3 * batch / len(cases),
+        batch_size=batch,
+        learning_rate_init=0.01,
+        random_state=0,
+    )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model.set_params(max_iter=40).fit((cases - mean) / spread, answers, weights / weights.mean())
+    hidden = model.coefs_[0].T / spread
+    layers = (
+        np.column_stack([hidden, model.intercepts_[0] - hidden @ mean]),
+        np.append(model.coefs_[1], model.intercepts_[1]),
+    )
+    return Judge(*(np.ascontiguousarray(layer.round(4), np.float32) for layer in layers))
+
+
+def fit_judges(worlds: list[Homes], rng: np.random.Generator) -> Judges:
+    """Each pass learns from the states that the last pass's judges lead to, since those are what they will meet."""
+    judges = first_judges()
+    earlier: Examples = {name: [] for name in UNITS}
+    for part, names in [(0.2, ["same", "apart"]), (0.5, list(UNITS)), (1, list(UNITS)), (1, ["shared", "right"])]:
+        examples: Examples = {name: [] for name in UNITS}
+        for histories, background, truth in worlds:
+            for index in np.flatnonzero(has_enough(histories)):
+                if rng.random() < part:
+                    theirs = truth[slice(*histories.account_starts[index : index + 2])]
+                    observe(prepare(histories, index, background), theirs, judges, examples, rng)
+        for name in ("same", "apart"):
+            examples[name] += earlier[name]
+        judges, earlier = judges._replace(**{name: fit(examples[name], UNITS[name]) for name in names}), examples
+    return judges
+
+
+def write(judges: Judges) -> None:
+    layers = {name: [layer.astype(float).round(4).tolist() for layer in judge] for name, judge in zip(UNITS, judges)}
+    FILE.write_text(json.dumps(layers).replace("], ", "],\n") + "\n")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("listeners", type=Path)
+    parser.add_argument("readers", type=Path)
+    options, generator = parser.parse_args(), np.random.default_rng(0)
+    homes = [*listeners_homes(options.listeners, generator), *readers_homes(options.readers, generator)]
+    write(fit_judges(homes, generator))
