@@ -26,9 +26,8 @@ def main(count: int) -> None:
             write_table(plays, path := Path(folder, f"plays.{suffix}"))
             wall, cpu = time.perf_counter(), time.process_time()
             read = len(read_plays([path]).plays)
-            print(
-                f"{suffix:8}{read:,} plays in {time.perf_counter() - wall:.1f} s, {time.process_time() - cpu:.1f} s of CPU"
-            )
+            wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+            print(f"{suffix:8}{read:,} plays in {wall:.1f} s, {cpu:.1f} s of CPU")
 
 
 if __name__ == "__main__":

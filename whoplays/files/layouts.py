@@ -54,7 +54,7 @@ class Layout:
         fields = {}
         for name, columns in self.columns.items():
             if present := [column for column in columns if column in block.columns]:
-                first = block.select(pl.coalesce(present) if len(present) > 1 else present).to_series()
+                first = block.select(pl.coalesce(present)).to_series() if len(present) > 1 else block[present[0]]
                 fields[name] = _follow(first, self.inside.get(name, []))
         return self.finish(pl.DataFrame(fields))
 
