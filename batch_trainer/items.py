@@ -87,7 +87,7 @@ def _most_personal(plays: pl.DataFrame, table: pl.DataFrame, columns: list[str])
         return next(iter(columns), None)
     sample = plays.select("account_id", "item_id", "timestamp").bottom_k(GROUP_SAMPLE, by=plays.columns[1:4])
     sample = sample.join(table.select("item_id", pl.col(columns).list.first()), "item_id")
-    sitting = ["account_id", pl.col("timestamp").dt.truncate("6h")]
+    sitting = [pl.col("account_id"), pl.col("timestamp").dt.truncate("6h")]
 
     def gain(name: str) -> float:
         own = (pl.len().over("account_id", name) - pl.len().over(*sitting, name)) / pl.len().over("account_id")

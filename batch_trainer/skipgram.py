@@ -43,10 +43,10 @@ def skipgram(paths: Array, nodes: int, settings: TrainSettings, report: Callable
 @inner
 def sigmoid(x: float) -> float:
     """The logistic function to within 0.002, with exp(-|x|) taken as (1 + |x| / 64) ** -64."""
-    power = np.float32(1) + min(abs(x), np.float32(16)) / np.float32(64)
+    power = np.float32(1) + np.minimum(np.abs(x), np.float32(16)) / np.float32(64)
     for _ in range(6):
         power *= power
-    return (power if x > 0 else np.float32(1)) / (np.float32(1) + power)  # type: ignore[return-value]
+    return (power if x > 0 else np.float32(1)) / (np.float32(1) + power)
 
 
 @kernel

@@ -28,7 +28,7 @@ def item_vectors(
     del graph
     vectors = skipgram(paths, nodes, settings, report)
     del paths
-    learned = vectors.any(axis=1)
+    learned = _placed(vectors)
     # Skip-gram's vectors share one strong direction, which would make all sessions look alike.
     np.subtract(vectors, vectors.sum(0, np.float64) / max(learned.sum(), 1), out=vectors, where=learned[:, None])
     vectors, values = np.split(normalise(vectors), [len(items)])
@@ -55,11 +55,15 @@ def _nodes(items: ItemTable, min_plays: int, paper: bool) -> Array:
 
 
 def _place_by_sessions(vectors: Array, history: History) -> None:
-    blank = ~vectors.any(axis=1)[history.item]
+    blank = ~_placed(vectors)[history.item]
     if blank.any():
         near = history.where(np.isin(history.session, history.session[blank]))
         around = session_vectors(vectors, near.item, runs_of(near.session))
-        blank = ~vectors.any(axis=1)[near.item]
+        blank = ~_placed(vectors)[near.item]
         rows, local = np.unique(near.item[blank], return_inverse=True)
         plays = (np.ones(len(local), np.float32), (local, near.session[blank]))
         vectors[rows] = normalise(sparse.csr_array(plays, shape=(len(rows), len(around))) @ around)
+
+
+def _placed(vectors: Array) -> Array:
+    return np.asarray(vectors.any(axis=1))

@@ -3,6 +3,7 @@
 Snapshots and account states store these keys, so the hash is part of both formats and must never change.
 """
 
+import binascii
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,11 @@ def keys_of(texts: Texts) -> Array:
     for row in range(len(keys)):
         keys[row] = key_of(texts, row)
     return keys
+
+
+def hexadecimal(keys: Array) -> Texts:
+    digits = binascii.hexlify(keys.astype(">i8").data)
+    return Texts.over(np.frombuffer(digits, np.uint8), np.arange(0, len(digits) + 1, 16))
 
 
 class Lookup(NamedTuple):

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
+import pyarrow.compute as pc
 
 from whoplays.compiled import Array, kernel
-from whoplays.keys import combine, distinct, key_of, keys_of
+from whoplays.keys import combine, distinct, hexadecimal, key_of, keys_of
 from whoplays.texts import Texts, frozen
 
 MAX_ID_BYTES = 1024
@@ -40,8 +41,9 @@ class Plays:
     def of(cls, event_id: Texts, account_id: Texts, item_id: Texts, timestamp: Array, device_id: Texts) -> "Plays":
         """The plays, with an event id derived for each that has none."""
         timestamp = frozen(timestamp.astype(np.int64, copy=False))
-        if not np.diff(event_id.offsets).all():
-            event_id = Texts.over(*_derive_event_ids(event_id, account_id, item_id, timestamp, device_id))
+        if not (given := np.diff(event_id.offsets) > 0).all():
+            derived = hexadecimal(_play_keys(account_id, item_id, timestamp, device_id))
+            event_id = Texts.of(pc.if_else(given, event_id.to_arrow(), derived.to_arrow()))
         return cls(event_id, account_id, item_id, timestamp, device_id)
 
     @classmethod
@@ -76,20 +78,8 @@ class Plays:
 
 
 @kernel
-def _derive_event_ids(given: Texts, account: Texts, item: Texts, time: Array, device: Texts) -> tuple[Array, Array]:
-    """Keep the given ids; for the rest, 16 hexadecimal digits of a hash of the play's other fields."""
-    data = np.empty(given.offsets[-1] - given.offsets[0] + 16 * len(time), np.uint8)
-    offsets, end = np.empty(len(time) + 1, np.int64), 0
+def _play_keys(account: Texts, item: Texts, time: Array, device: Texts) -> Array:
+    keys = np.empty(len(time), np.int64)
     for row in range(len(time)):
-        offsets[row] = end
-        for at in range(given.offsets[row], given.offsets[row + 1]):
-            data[end] = given.data[at]
-            end += 1
-        if end == offsets[row]:
-            key = combine(combine(combine(key_of(account, row), key_of(item, row)), time[row]), key_of(device, row))
-            for shift in range(60, -4, -4):
-                digit = (key >> shift) & 15
-                data[end] = digit + (48 if digit < 10 else 87)
-                end += 1
-    offsets[-1] = end
-    return data[:end], offsets
+        keys[row] = combine(combine(combine(key_of(account, row), key_of(item, row)), time[row]), key_of(device, row))
+    return keys

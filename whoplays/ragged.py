@@ -21,6 +21,11 @@ def owners_of(starts: Array) -> Array:
     return np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
 
 
+def places_of(starts: Array) -> Array:
+    """The place of each value in its row."""
+    return np.arange(starts[-1], dtype=np.int32) - np.repeat(starts[:-1].astype(np.int32), np.diff(starts))
+
+
 def changes(*columns: Array) -> Array:
     """True for the first value, and wherever any column differs from the value before."""
     changed = np.zeros(len(columns[0]), bool)

@@ -9,6 +9,8 @@ import pyarrow as pa
 
 from whoplays.compiled import Array
 
+BYTES, TEXT = pa.large_binary(), pa.large_string()
+
 
 def frozen(array: Array) -> Array:
     """A read-only view. Kernels compile once for each kind of array, and mapped files are read-only."""
@@ -28,15 +30,13 @@ class Texts(NamedTuple):
         return cls(frozen(data), frozen(offsets))
 
     @classmethod
-    def of(cls, values: Sequence[str | bytes | None] | pl.Series) -> "Texts":
+    def of(cls, values: Sequence[str | bytes | None] | pl.Series | pa.Array) -> "Texts":
         if isinstance(values, pl.Series):
-            array = values.fill_null("").rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
-        else:
-            array = pa.array(values, pa.large_binary())
-        _, offsets, data = array.buffers()
-        return cls.over(
-            np.frombuffer(data, np.uint8), np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset)
-        )
+            values = values.fill_null("").rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+        array = values.cast(BYTES) if isinstance(values, pa.Array) else pa.array(values, BYTES)
+        _, offsets, data = (array.fill_null(b"") if array.null_count else array).buffers()
+        first = 0 if array.null_count else array.offset
+        return cls.over(np.frombuffer(data, np.uint8), np.frombuffer(offsets, np.int64, len(array) + 1, 8 * first))
 
     @property
     def size(self) -> int:
@@ -46,15 +46,13 @@ class Texts(NamedTuple):
         return self.data[self.offsets[row] : self.offsets[row + 1]].tobytes().decode()
 
     def take(self, rows: Array) -> "Texts":
-        taken = self._arrow(pa.large_binary()).take(rows)
-        _, offsets, data = taken.buffers()
-        return Texts.over(np.frombuffer(data, np.uint8), np.frombuffer(offsets, np.int64, len(taken) + 1))
+        return Texts.of(self.to_arrow().take(rows))
 
     def to_bytes(self) -> list[bytes]:
-        return self._arrow(pa.large_binary()).to_pylist()
+        return self.to_arrow().to_pylist()
 
     def to_series(self, name: str = "") -> pl.Series:
-        return pl.Series(name, self._arrow(pa.large_string()))
+        return pl.Series(name, self.to_arrow(TEXT))
 
-    def _arrow(self, kind: pa.DataType) -> pa.Array:
+    def to_arrow(self, kind: pa.DataType = BYTES) -> pa.Array:
         return pa.Array.from_buffers(kind, self.size, [None, pa.py_buffer(self.offsets), pa.py_buffer(self.data)])

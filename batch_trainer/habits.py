@@ -1,0 +1,93 @@
+"""How each person plays, apart from what: their pace, their hours and their devices."""
+
+import numpy as np
+
+from batch_trainer.labels import Labels
+from whoplays.compiled import Array, kernel
+from whoplays.engine.evidence import HABITS, PACES, STEPS, habits_of
+from whoplays.engine.state import MAX_RECENT
+from whoplays.ragged import changes
+from whoplays.snapshot.parts import Items
+
+HABIT_SMOOTHING = 60.0  # plays that it takes to trust a habit
+DEVICES = 6  # the account's most used, for which each person has a ratio
+# Sessions that it may take to trust that a person differs from their account. The last means never.
+SMOOTHINGS = (0.5, 2.0, 8.0, 32.0, 128.0, 1e6)
+DOUBT = 3.0  # the log-likelihood that a finite smoothing must gain over the last
+
+
+def habit_ratios(labels: Labels, items: Items) -> Array:
+    """The log of how much likelier than everyone each person is to show each habit."""
+    history = labels.history
+    counts = np.zeros((labels.people + 1, HABITS), np.float32)
+    group = items.group[history.item]
+    fame = (items.group_plays + 1) / items.group_plays.sum()
+    backwards = [column[::-1].copy() for column in (history.item, group, history.time, labels.split, labels.row)]
+    _count_habits(counts, fame, *backwards)
+    ratios = []
+    for block in np.split(counts[:-1], [STEPS, STEPS + PACES], axis=1):
+        everyone = (block.sum(0) + 1) / (block.sum() + block.shape[1])
+        ratios.append(np.log((block / everyone + HABIT_SMOOTHING) / (block.sum(1, keepdims=True) + HABIT_SMOOTHING)))
+    return np.hstack(ratios).astype(np.float32)
+
+
+@kernel
+def _count_habits(counts: Array, fame: Array, item: Array, group: Array, time: Array, split: Array, row: Array) -> None:
+    """The columns run backwards in time, as the engine's window does."""
+    first = len(item)
+    for play in range(len(item) - 1, -1, -1):
+        first = play if split[play] else first
+        end, gap = min(first + 1, play + MAX_RECENT), time[play] - time[min(play + 1, first)]
+        kind, step, pace, known = habits_of(item[play:end], group[play:end], gap, fame[group[play]])
+        counts[row[play], step] += kind > 0
+        counts[row[play], pace] += kind > 0
+        counts[row[play], known] += kind < 2
+
+
+def hour_ratios(labels: Labels) -> Array:
+    firsts = labels.session_starts[:-1]
+    hours = _table(labels, labels.row[firsts], labels.history.time[firsts] // 3_600_000 % 24, 24)
+    spread = 0.5 * hours + 0.25 * (np.roll(hours, 1, 1) + np.roll(hours, -1, 1))
+    return _ratios(labels, hours, spread, 0.5)
+
+
+def device_ratios(labels: Labels) -> tuple[Array, Array]:
+    """The keys of each person's account's usual devices, and a ratio for each of those and then for any other."""
+    history, firsts = labels.history, labels.session_starts[:-1]
+    firsts = firsts[history.device[firsts] >= 0]
+    if not len(firsts):
+        return np.zeros((labels.people, 1), np.int64), np.ones((labels.people, 2), np.float32)
+    used = history.account[firsts].astype(np.int64) << 32 | history.device[firsts]
+    pairs, pair, uses = np.unique(used, return_inverse=True, return_counts=True)
+    order = np.lexsort((-uses, pairs >> 32))
+    place, rank = np.arange(len(pairs)), np.empty(len(pairs), np.int64)
+    rank[order] = place - np.maximum.accumulate(np.where(changes(pairs >> 32), place, 0))
+    keys, usual = np.zeros((len(history.account_ids), DEVICES), np.int64), rank < DEVICES
+    keys[pairs[usual] >> 32, rank[usual]] = history.device_keys[pairs[usual] & 0xFFFFFFFF]
+    counts = _table(labels, labels.row[firsts], np.minimum(rank, DEVICES)[pair], DEVICES + 1)
+    ratios = _ratios(labels, counts, counts, 1.0)
+    ratios[:, DEVICES] = np.where(labels.account_sum(counts[:, DEVICES]) > 0, ratios[:, DEVICES], 1)
+    return keys[labels.account_of], ratios
+
+
+def _table(labels: Labels, row: Array, column: Array, columns: int) -> Array:
+    counts = np.bincount(row.astype(np.int64) * columns + column, minlength=(labels.people + 1) * columns)
+    return counts.reshape(-1, columns)[:-1].astype(np.float32)
+
+
+def _ratios(labels: Labels, counts: Array, spread: Array, own: float) -> Array:
+    """Each person's share of sessions in each column over their account's.
+
+    The shares are drawn towards the account's by the smoothing that best predicts each of its sessions from the
+    others, so a personal phone says much and a shared TV nothing. `own` is what a session adds to its own column.
+    """
+    sessions = counts.sum(1, keepdims=True)
+    usual = labels.account_sum(spread) + np.float32(0.05)
+    usual /= usual.sum(1, keepdims=True)
+    others, fits = np.maximum(spread - own, 0), []
+    for smoothing in SMOOTHINGS:
+        predicted = (others + smoothing * usual) / (np.maximum(sessions - 1, 0) + smoothing)
+        fits.append(labels.account_sum((counts * np.log(predicted)).sum(1)))
+    fits[-1] += DOUBT
+    best = np.array(SMOOTHINGS, np.float32)[np.argmax(fits, axis=0)][:, None]
+    return (spread / usual + best) / (sessions + best)

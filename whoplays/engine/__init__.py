@@ -1,0 +1,148 @@
+"""The engine: (snapshot, account states, plays) to (assignments, new states).
+
+It reads no clock and does no I/O, and an account's answers depend on its own plays alone, however they are batched.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import joblib
+import numpy as np
+
+from whoplays.compiled import Array
+from whoplays.engine import evidence, memory, state
+from whoplays.engine.assign import ANSWER, REQUEST, Batch, Model, Output, Rules, assign, report_open
+from whoplays.engine.recommend import Lists, Sources, recommend
+from whoplays.engine.results import Assignments, Sessions
+from whoplays.engine.sessions import Closed, Window
+from whoplays.errors import WhoplaysError
+from whoplays.keys import keys_of
+from whoplays.plays import Plays
+from whoplays.ragged import by_owner
+from whoplays.settings import EngineSettings
+from whoplays.snapshot import Snapshot
+from whoplays.snapshot.parts import MAX_PEOPLE
+from whoplays.texts import Texts
+
+
+@dataclass(frozen=True)
+class Step:
+    """`states` and `memories` are aligned with `Plays.accounts`. An empty memory means that it is unchanged."""
+
+    assignments: Assignments
+    sessions: Sessions
+    states: Texts
+    memories: Texts
+    # What the trainer and the reports learn from.
+    requests: Array
+    memory: Array
+    features: Array
+
+
+class Engine:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        settings: EngineSettings | None = None,
+        withdrawn: Sequence[str] = (),
+        threads: int = 1,
+    ) -> None:
+        """`withdrawn` items are never recommended. `threads` share the lists of a large batch."""
+        self.snapshot, self.threads = snapshot, threads
+        self.settings = settings = settings or EngineSettings()
+        paper = snapshot.method == "paper"
+        if paper and settings.split == "handover":
+            raise WhoplaysError("A paper model cannot tell a handover. Train with the default method, or drop --split.")
+        self._rules = Rules(
+            snapshot=int(keys_of(Texts.of([snapshot.version]))[0]),
+            total_plays=int(snapshot.items.group_plays.sum(dtype=np.float64)),
+            timeout=round(snapshot.timeout * 1000),
+            paper=paper,
+            handovers=settings.split in ("auto", "handover"),
+            cutoff=np.inf if settings.cutoff is None else float(settings.cutoff),
+            rho=settings.rho,
+            list_every=settings.recommend_every if settings.recommendations else 0,
+        )
+        weights = snapshot.weights
+        self._model = Model(
+            snapshot.items, snapshot.accounts, snapshot.people, snapshot.tallies, weights.evidence, weights.calibration
+        )
+        rows = snapshot.items.lookup.rows(Texts.of(list(withdrawn)))
+        barred = np.zeros(len(snapshot.items.group) if len(rows) else 0, bool)
+        barred[rows[rows >= 0]] = True
+        self._sources = Sources.of(snapshot, barred, settings.only_new)
+
+    def step(self, plays: Plays, states: Texts, memories: Texts, traced: bool = False) -> Step:
+        """Answer the plays. `states` and `memories` are aligned with `plays.accounts`, and empty where there is none.
+
+        If `traced`, the step keeps every play's evidence.
+        """
+        accounts, owners = plays.accounts
+        if not states.size == memories.size == accounts.size:
+            raise ValueError("There must be one state and one memory for each account of the plays.")
+        order, starts = by_owner(owners, accounts.size)
+        events, items, states = keys_of(plays.event_id), keys_of(plays.item_id), _checked(states)
+        batch = Batch(
+            keys_of(accounts), starts, order, events, items, plays.timestamp, plays.device_id, states, memories
+        )
+
+        grown = _bytes(states) + len(plays) * state.MAX_GROWTH + _bytes(plays.device_id)
+        remembered = _bytes(memories) // memory.PLAY_BYTES + _bytes(states) // state.RECENT.itemsize + len(plays)
+        out = Output(
+            answers=np.zeros(len(plays), ANSWER),
+            requests=np.empty(len(plays), REQUEST),
+            states=_room(grown, accounts.size),
+            memories=_room(remembered * memory.PLAY_BYTES + accounts.size * memory.MARK_BYTES, accounts.size),
+            features=np.zeros((len(plays) if traced else 1, MAX_PEOPLE, len(evidence.FEATURES)), np.float32),
+        )
+        pool, room = memory.Pool.of(remembered), evidence.Room.of(self.snapshot.items.vectors.shape[1])
+        closed = Closed.of(grown // state.SESSION.itemsize, grown)
+        asked = assign(self._model, self._rules, batch, out, state.State.blank(), Window.blank(), pool, room, closed)
+        requests = out.requests[:asked]
+        lists = self.recommend(requests, pool.columns).items
+        assignments = Assignments(self.snapshot, plays, out.answers, requests["play"], lists)
+        states, memories = _filled(out.states), _filled(out.memories)
+        return Step(assignments, Sessions(accounts, closed), states, memories, requests, pool.columns, out.features)
+
+    def recommend(self, requests: Array, remembered: Array, traced: bool = False) -> Lists:
+        """A list for each request. If `traced`, every list's candidates and features are kept."""
+        lists = Lists.of(len(requests), self.settings.recommendations, traced)
+        if traced or self.threads == 1 or len(requests) < 5000:
+            recommend(self._sources, requests, remembered, lists)
+            return lists
+        edges = np.linspace(0, len(requests), 4 * self.threads + 1, dtype=int)
+        joblib.Parallel(self.threads, backend="threading")(
+            joblib.delayed(recommend)(
+                self._sources, requests[a:b], remembered, Lists.of(0, 0, False)._replace(items=lists.items[a:b])
+            )
+            for a, b in pairwise(edges)
+        )
+        return lists
+
+    def close_idle(self, accounts: Texts, states: Texts) -> tuple[Sessions, Texts]:
+        """The summaries of these accounts' open sessions, and their states marked so. No later answer changes."""
+        states = _checked(states)
+        closed = Closed.of(_bytes(states) // state.SESSION.itemsize, _bytes(states))
+        report_open(states, state.State.blank(), closed)
+        return Sessions(accounts, closed), _filled(states)
+
+
+def _bytes(texts: Texts) -> int:
+    return int(texts.offsets[-1] - texts.offsets[0])
+
+
+def _room(size: int, rows: int) -> Texts:
+    return Texts(np.empty(size, np.uint8), np.zeros(rows + 1, np.int64))
+
+
+def _filled(texts: Texts) -> Texts:
+    return Texts.over(texts.data[: texts.offsets[-1]], texts.offsets)
+
+
+def _checked(states: Texts) -> Texts:
+    """A writable copy of states that are all in this release's format."""
+    formats = states.data[states.offsets[:-1][np.diff(states.offsets) > 0]]
+    if (formats != state.FORMAT).any():
+        raise WhoplaysError(f"An account's state has format {formats.max()}, not {state.FORMAT}. Upgrade whoplays.")
+    return Texts(states.data[states.offsets[0] : states.offsets[-1]].copy(), states.offsets - states.offsets[0])
