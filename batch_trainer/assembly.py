@@ -16,8 +16,7 @@ from batch_trainer.settings import TrainSettings
 from batch_trainer.tallies import count_tallies
 from whoplays.compiled import Array
 from whoplays.keys import Lookup
-from whoplays.ragged import owners_of
-from whoplays.snapshot.parts import PERSON, Accounts, Items, Links, Past, People, Tallies
+from whoplays.snapshot.parts import PERSON, Accounts, Items, Links, Past, People
 from whoplays.texts import Texts
 
 POPULAR = 1000
@@ -58,9 +57,9 @@ def account_parts(
     else:
         lists = person_lists(labels, tally_starts, tallies, len(items.group), tastes, index)
     devices, device_ratios = habits.device_ratios(labels)
-    rows = _people(labels, tally_starts, tallies, len(items.group))
+    rows = _people(labels)
     rows["id"], rows["new_device"] = identities.ids, device_ratios[:, -1]
-    ways = (habits.habit_ratios(labels, items), habits.hour_ratios(labels), devices, device_ratios[:, :-1])
+    ways = (habits.habit_ratios(labels, items.group), habits.hour_ratios(labels), devices, device_ratios[:, :-1])
     lookup, starts = (
         Lookup.of(Texts.of(history.account_ids)),
         (labels.people_starts, history.account_starts, tally_starts),
@@ -73,18 +72,13 @@ def account_parts(
     }
 
 
-def _people(labels: Labels, tally_starts: Array, tallies: Tallies, items: int) -> Array:
+def _people(labels: Labels) -> Array:
     history, firsts, rows = labels.history, labels.session_starts[:-1], np.zeros(labels.people, PERSON)
     plays = labels.count() + 1
     age = history.account_starts[history.account[firsts] + 1] - firsts
     lately = labels.count(firsts, np.exp(-age / LATELY_PLAYS)) + 1
-    # Good-Turing: the chance of a group that is new to them is about the share of their groups played once.
-    groups = tallies.rows["key"] >= items
-    person = labels.people_starts[owners_of(tally_starts)[groups]] + tallies.rows["person"][groups]
-    counts = tallies.rows["plays"][groups]
-    once, visits = (np.bincount(person, weights, labels.people) for weights in (counts <= 1, counts**0.7))
     rows["share"], rows["lately"] = plays / labels.account_sum(plays), lately / labels.account_sum(lately)
-    rows["novelty"], rows["certainty"] = (once + 2) / (visits + 4), labels.certainty
+    rows["certainty"] = labels.certainty
     return rows
 
 

@@ -4,44 +4,57 @@ import numpy as np
 
 from batch_trainer.labels import Labels
 from whoplays.compiled import Array, kernel
-from whoplays.engine.evidence import HABITS, PACES, STEPS, habits_of
+from whoplays.engine.evidence import HABIT_BLOCKS, habits_of, stamina_of
 from whoplays.engine.state import MAX_RECENT
-from whoplays.ragged import changes
-from whoplays.snapshot.parts import Items
+from whoplays.ragged import by_owner, changes
 
-HABIT_SMOOTHING = 60.0  # plays that it takes to trust a habit
+HABIT_SMOOTHING = 30.0  # plays that it takes to trust a habit
+HABIT_PLAYS = 2000  # a play's weight in a habit falls by 1/e after this many more of the person's
 DEVICES = 6  # the account's most used, for which each person has a ratio
 # Sessions that it may take to trust that a person differs from their account. The last means never.
 SMOOTHINGS = (0.5, 2.0, 8.0, 32.0, 128.0, 1e6)
 DOUBT = 3.0  # the log-likelihood that a finite smoothing must gain over the last
 
 
-def habit_ratios(labels: Labels, items: Items) -> Array:
+def habit_ratios(labels: Labels, item_group: Array) -> Array:
     """The log of how much likelier than everyone each person is to show each habit."""
-    history = labels.history
-    counts = np.zeros((labels.people + 1, HABITS), np.float32)
-    group = items.group[history.item]
-    fame = (items.group_plays + 1) / items.group_plays.sum()
-    backwards = [column[::-1].copy() for column in (history.item, group, history.time, labels.split, labels.row)]
-    _count_habits(counts, fame, *backwards)
+    history, (plays, starts) = labels.history, by_owner(labels.row, labels.people + 1)
+    plays = plays[: starts[-2]][::-1]  # newest first, as the engine's window is
+    counts = np.zeros((labels.people, sum(HABIT_BLOCKS)), np.float32)
+    columns = (
+        history.item[plays],
+        item_group[history.item[plays]],
+        history.time[plays],
+        labels.split[plays],
+        labels.row[plays],
+    )
+    _count_habits(counts, *columns, *np.full((2, len(item_group)), len(plays), np.int32))
     ratios = []
-    for block in np.split(counts[:-1], [STEPS, STEPS + PACES], axis=1):
+    for block in np.split(counts, np.cumsum(HABIT_BLOCKS)[:-1], axis=1):
         everyone = (block.sum(0) + 1) / (block.sum() + block.shape[1])
         ratios.append(np.log((block / everyone + HABIT_SMOOTHING) / (block.sum(1, keepdims=True) + HABIT_SMOOTHING)))
     return np.hstack(ratios).astype(np.float32)
 
 
 @kernel
-def _count_habits(counts: Array, fame: Array, item: Array, group: Array, time: Array, split: Array, row: Array) -> None:
-    """The columns run backwards in time, as the engine's window does."""
-    first = len(item)
+def _count_habits(
+    counts: Array, item: Array, group: Array, time: Array, split: Array, row: Array, item_met: Array, group_met: Array
+) -> None:
+    """The columns run backwards, person by person. `item_met` is the play at which the person first met an item."""
+    first = oldest = len(item) - 1  # of the session, and of the person
     for play in range(len(item) - 1, -1, -1):
-        first = play if split[play] else first
+        first, oldest = play if split[play] else first, oldest if row[play] == row[oldest] else play
+        item_met[item[play]] = play if item_met[item[play]] > oldest else item_met[item[play]]
+        group_met[group[play]] = play if group_met[group[play]] > oldest else group_met[group[play]]
         end, gap = min(first + 1, play + MAX_RECENT), time[play] - time[min(play + 1, first)]
-        kind, step, pace, known = habits_of(item[play:end], group[play:end], gap, fame[group[play]])
-        counts[row[play], step] += kind > 0
-        counts[row[play], pace] += kind > 0
-        counts[row[play], known] += kind < 2
+        kind, step, pace, novelty = habits_of(item[play:end], group[play:end], gap)
+        theirs = counts[row[play]]
+        for column in range(len(theirs)):
+            theirs[column] *= np.float32(1 - 1 / HABIT_PLAYS)
+        theirs[step] += kind > 0
+        theirs[pace] += kind > 0
+        theirs[novelty + (group_met[group[play]] > first) + (item_met[item[play]] > first)] += 1
+        theirs[stamina_of(first - play + 1) + (play == 0 or split[play - 1] > 0)] += 1
 
 
 def hour_ratios(labels: Labels) -> Array:

@@ -19,7 +19,7 @@ from batch_trainer.spread import Spread
 from batch_trainer.tastes import find_tastes
 from whoplays.compiled import Array
 from whoplays.engine import Engine, Step
-from whoplays.engine.weights import EVIDENCE
+from whoplays.engine.evidence import fitted_weights
 from whoplays.keys import hexadecimal
 from whoplays.plays import Plays
 from whoplays.ragged import changes, starts_from
@@ -35,7 +35,7 @@ CAUTION = 300  # plays' worth of trust in the belief as it is
 
 def first_weights() -> Weights:
     """Those that serve until there is enough history to learn better."""
-    return untrained(Weights(EVIDENCE, np.linspace(0, 1, KNOTS, dtype=np.float32), *[np.zeros(0)] * 4))
+    return untrained(Weights(fitted_weights(), np.linspace(0, 1, KNOTS, dtype=np.float32), *[np.zeros(0)] * 4))
 
 
 def rehearse(snapshot: Snapshot, labels: Labels, index: ItemIndex, settings: TrainSettings, spread: Spread) -> Weights:

@@ -5,6 +5,8 @@ guest is everyone, so the guest's row is zero. The weights depend on whether the
 this play's group: the tenth track of an album says little that the first did not.
 """
 
+import json
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -17,23 +19,32 @@ from whoplays.vectors import dot, embed
 
 FEATURES = (
     "group", "recent group", "latest group", "knows group", "item in group", "knows item", "recent item",
-    "novelty", "taste, known group", "taste, new group", "step habit", "pace habit", "fame habit", "person",
+    "taste, known group", "taste, new group", "step habit", "pace habit", "novelty habit", "stamina", "person",
 )  # fmt: skip
 (
     GROUP_RATIO, RECENT_RATIO, LATEST_RATIO, KNOWS_GROUP, ITEM_RATIO, KNOWS_ITEM, RECENT_ITEM,
-    NOVELTY, KNOWN_TASTE, NEW_TASTE, STEP_HABIT, PACE_HABIT, FAME_HABIT, IS_PERSON,
+    KNOWN_TASTE, NEW_TASTE, STEP_HABIT, PACE_HABIT, NOVELTY_HABIT, STAMINA_HABIT, IS_PERSON,
 ) = range(len(FEATURES))  # fmt: skip
 KINDS = ("first play", "new group", "second in group", "later in group")
 
-# Habits are columns of People.habits: how a play follows the last, after how long, and how well known its group is.
-STEPS, PACES, FAMES = 4, 10, 6
-HABITS = STEPS + PACES + FAMES
+WEIGHTS_FILE = Path(__file__).with_name("evidence.json")  # for each feature, its weight for each kind
+
+# Habits are blocks of columns of People.habits, each a choice among its columns: how a play follows the last;
+# after how long; whether its group and item are new to the person, on entering a group and within it; and
+# for each stretch of a session, whether it goes on.
 PACE_EDGES = np.array([30, 100, 160, 200, 240, 290, 360, 480, 800]) * 1000
-FAME_EDGES = np.array([3e-6, 2e-5, 1e-4, 5e-4, 2.5e-3])
+STAMINA_EDGES = np.array([1, 2, 4, 8])
+HABIT_BLOCKS = (4, len(PACE_EDGES) + 1, 3, 3, *[2] * (len(STAMINA_EDGES) + 1))
+STEP, PACE, ENTERING, WITHIN, STAMINA = (sum(HABIT_BLOCKS[:block]) for block in range(5))
 
 ITEM_SMOOTHING = 6.0  # plays of a group that it takes to trust a person's choice of items in it
-EMBEDDED = 3  # the session vector covers this many plays, so that it follows a handover
+EMBEDDED = 1  # the session vector covers this many plays, so that it follows a handover
 MAX_MATCHES = 96  # remembered plays of the group that are counted
+
+
+def fitted_weights() -> Array:
+    weights = json.loads(WEIGHTS_FILE.read_bytes())
+    return np.column_stack([weights[name] for name in FEATURES]).astype(np.float32)
 
 
 class Home(NamedTuple):
@@ -66,19 +77,28 @@ class Room(NamedTuple):
 
 
 @inner
-def habits_of(items: Array, groups: Array, gap: int, fame: np.float32) -> tuple[int, int, int, int]:
-    """The kind and the three habit columns of the first of these plays, which are a session's, newest first."""
+def habits_of(items: Array, groups: Array, gap: int) -> tuple[int, int, int, int]:
+    """The kind of the first of these plays, which are a session's, newest first, and its columns of the habits.
+
+    Those are its step, its pace, and the novelty column for a new group; a known group and a known item follow it.
+    """
     in_group, repeated = 0, False
     for back in range(1, len(items)):
         in_group += groups[back] == groups[0]
         repeated |= items[back] == items[0]
-    step = 0 if repeated else 1 if in_group == 0 else 2 if groups[1] == groups[0] else 3
-    pace, known = STEPS, STEPS + PACES
+    step, pace = STEP + (0 if repeated else 1 if in_group == 0 else 2 if groups[1] == groups[0] else 3), PACE
     for edge in PACE_EDGES:
         pace += gap > edge
-    for share in FAME_EDGES:
-        known += fame > share
-    return 0 if len(items) == 1 else 1 + min(in_group, 2), step, pace, known
+    return 0 if len(items) == 1 else 1 + min(in_group, 2), step, pace, WITHIN if in_group else ENTERING
+
+
+@inner
+def stamina_of(plays: int) -> int:
+    """The column for going on after this many plays of a session. The next is for stopping."""
+    column = STAMINA
+    for edge in STAMINA_EDGES:
+        column += 2 * (plays > edge)
+    return column
 
 
 @inner
@@ -151,7 +171,8 @@ def describe(
     group_plays = (items.group_plays[groups[0]] if item >= 0 else np.float32(0)) + one
     fame = group_plays / np.float32(total)
     within = ((items.plays[item] if item >= 0 else np.float32(0)) + np.float32(0.5)) / group_plays
-    kind, step, pace, known = habits_of(played, groups, gap, fame)
+    kind, step, pace, novelty = habits_of(played, groups, gap)
+    stamina = stamina_of(len(played) - 1)
     embed_latest(items.vectors, played[:EMBEDDED], room)
     length = np.sqrt(dot(room.vector, room.vector)) + np.float32(1e-6)
 
@@ -173,8 +194,8 @@ def describe(
             row[KNOWS_GROUP], row[KNOWS_ITEM], row[KNOWN_TASTE] = 1, counts[3] > 0, taste
             row[RECENT_ITEM] = counts[4] / (counts[4] + one)
         else:
-            row[NOVELTY], row[NEW_TASTE] = np.log(about["novelty"]), taste
+            row[NEW_TASTE] = taste
         if kind > 0:
-            row[STEP_HABIT], row[PACE_HABIT] = habits[step], habits[pace]
-        row[FAME_HABIT], row[IS_PERSON] = habits[known], 1
+            row[STEP_HABIT], row[PACE_HABIT], row[STAMINA_HABIT] = habits[step], habits[pace], habits[stamina]
+        row[NOVELTY_HABIT], row[IS_PERSON] = habits[novelty + knows + (counts[3] > 0)], 1
     return kind

@@ -66,7 +66,6 @@ PERSON = np.dtype(
         ("id", np.int32),
         ("share", np.float32),  # of the account's plays
         ("lately", np.float32),  # of its recent sessions
-        ("novelty", np.float32),  # how often a group that they play is new to them
         ("certainty", np.float32),  # the expected share of their plays that is truly one person's
         ("new_device", np.float32),  # as `device_ratios`, for any other device
     ],
