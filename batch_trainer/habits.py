@@ -1,15 +1,18 @@
 """How each person plays, apart from what: their pace, their hours and their devices."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from batch_trainer.labels import Labels
 from whoplays.compiled import Array, kernel
-from whoplays.engine.evidence import HABIT_BLOCKS, habits_of, stamina_of
+from whoplays.engine.evidence import ENTERING, HABIT_BLOCKS, WITHIN, habits_of, stamina_of
 from whoplays.engine.state import MAX_RECENT
 from whoplays.ragged import by_owner, changes
 
 HABIT_SMOOTHING = 30.0  # plays that it takes to trust a habit
 HABIT_PLAYS = 2000  # a play's weight in a habit falls by 1/e after this many more of the person's
+GUEST_NOVELTY = np.array([0.7, 0.15, 0.15])  # a stranger's play: of a group new to the person, a new item, a known one
 DEVICES = 6  # the account's most used, for which each person has a ratio
 # Sessions that it may take to trust that a person differs from their account. The last means never.
 SMOOTHINGS = (0.5, 2.0, 8.0, 32.0, 128.0, 1e6)
@@ -17,7 +20,7 @@ DOUBT = 3.0  # the log-likelihood that a finite smoothing must gain over the las
 
 
 def habit_ratios(labels: Labels, item_group: Array) -> Array:
-    """The log of how much likelier than everyone each person is to show each habit."""
+    """The log of how much likelier than a guest each person is to show each habit."""
     history, (plays, starts) = labels.history, by_owner(labels.row, labels.people + 1)
     plays = plays[: starts[-2]][::-1]  # newest first, as the engine's window is
     counts = np.zeros((labels.people, sum(HABIT_BLOCKS)), np.float32)
@@ -30,9 +33,11 @@ def habit_ratios(labels: Labels, item_group: Array) -> Array:
     )
     _count_habits(counts, *columns, *np.full((2, len(item_group)), len(plays), np.int32))
     ratios = []
-    for block in np.split(counts, np.cumsum(HABIT_BLOCKS)[:-1], axis=1):
+    for first, end in pairwise(np.cumsum([0, *HABIT_BLOCKS])):
+        block = counts[:, first:end]
         everyone = (block.sum(0) + 1) / (block.sum() + block.shape[1])
-        ratios.append(np.log((block / everyone + HABIT_SMOOTHING) / (block.sum(1, keepdims=True) + HABIT_SMOOTHING)))
+        theirs = (block + HABIT_SMOOTHING * everyone) / (block.sum(1, keepdims=True) + HABIT_SMOOTHING)
+        ratios.append(np.log(theirs / (GUEST_NOVELTY if first in (ENTERING, WITHIN) else everyone)))
     return np.hstack(ratios).astype(np.float32)
 
 

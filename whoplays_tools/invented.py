@@ -20,7 +20,7 @@ NOUNS = pl.Series(
 )
 TRACKS, ALBUM_TRACKS, FAVOURITES = 20, 10, 24  # of an artist; of an album; artists of a person
 START_MS, HOUR_MS, DAY_MS = 1_767_225_600_000, 3_600_000, 86_400_000
-LIVE_SHARE, HANDOVER_SHARE, WANDERING, OWN_PHONE = 0.25, 0.1, 0.12, 0.6
+LIVE_SHARE, HANDOVER_SHARE, OWN_PHONE = 0.25, 0.1, 0.6
 
 
 @dataclass(frozen=True)
@@ -39,11 +39,12 @@ def invent(
     items: int = 6000,
     devices: bool = True,
     genres: int = len(GENRES),
+    wandering: float = 0.12,
 ) -> Invented:
     """Accounts of 1, 2, 3, 1, 2 and 4 people in turn, with `sessions` sessions of about 14 plays for each person.
 
     Each person has favourite artists in two genres, an hour of the day and a phone; each account has a speaker.
-    With fewer `genres`, housemates' tastes overlap more.
+    With fewer `genres`, housemates' tastes overlap more. `wandering` is the share of artists that are picked at random.
     """
     rng, artists = np.random.default_rng(seed), max(items // TRACKS // genres, 1) * genres
     sizes = np.resize([1, 2, 3, 1, 2, 4], accounts)
@@ -63,7 +64,7 @@ def invent(
     handover = (number % 2 == 1) & (person != np.roll(person, 1)) & (rng.random(len(account)) < 2 * HANDOVER_SHARE)
     phone &= ~(handover | np.roll(handover, -1))
 
-    session, item = _plays(rng, favourites[person], artists)
+    session, item = _plays(rng, favourites[person], artists, wandering)
     play_starts = starts_from(np.bincount(session))
     elapsed = np.cumsum(rng.integers(150_000, 290_000, len(item)))
     elapsed -= elapsed[play_starts[:-1]][session]
@@ -89,11 +90,11 @@ def invent(
     return Invented(_catalog(artists, genres), history, later)
 
 
-def _plays(rng: np.random.Generator, favourites: Array, artists: int) -> tuple[Array, Array]:
+def _plays(rng: np.random.Generator, favourites: Array, artists: int, wandering: float) -> tuple[Array, Array]:
     """Each session is a few runs through an artist's tracks. Returns each play's session and item."""
     session = owners_of(starts_from(2 + rng.poisson(2, len(favourites))))
     artist = favourites[session, (rng.random(len(session)) ** 2 * FAVOURITES).astype(int)]
-    artist = np.where(rng.random(len(session)) < WANDERING, rng.integers(artists, size=len(session)), artist)
+    artist = np.where(rng.random(len(session)) < wandering, rng.integers(artists, size=len(session)), artist)
     run_starts = starts_from(1 + rng.poisson(2.5, len(session)))
     run = owners_of(run_starts)
     track = (rng.integers(TRACKS, size=len(session))[run] + places_of(run_starts)) % TRACKS

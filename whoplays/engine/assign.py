@@ -7,7 +7,7 @@ import numpy as np
 from whoplays.compiled import Array, inner, kernel
 from whoplays.engine import belief as beliefs
 from whoplays.engine import memory, sessions
-from whoplays.engine.evidence import Home, Room, count_plays, describe, embed_latest
+from whoplays.engine.evidence import Home, Room, count_plays, describe, embed_latest, weigh
 from whoplays.engine.memory import Pool
 from whoplays.engine.sessions import Closed, Window
 from whoplays.engine.state import (
@@ -27,10 +27,10 @@ from whoplays.engine.state import (
 from whoplays.keys import find, key_of
 from whoplays.snapshot.parts import GUEST, Accounts, Items, People, Tallies
 from whoplays.texts import Texts
-from whoplays.vectors import dot, squared_distance
+from whoplays.vectors import squared_distance
 
 SPARE = 8  # a long session's last plays wait to be learned, in case they turn out to be the next person's
-DOUBT = 0.02  # belief in a handover above which a play may be the next person's
+DOUBT = 0.1  # belief in a handover above which a play may be the next person's
 LEARN_ABOVE = 600  # thousandths of confidence; a less certain session is remembered as nobody's
 
 ANSWER = np.dtype(
@@ -300,9 +300,7 @@ def _weigh(
     count_plays(model.tallies, model.people.rows, home, item, group, group_key, pool, learned, room)
     played, groups = window.items[:length], window.groups[:length]
     kind = describe(model.items, model.people, home, played, groups, gap, rules.total_plays, room, features)
-    for person in range(home.people):
-        room.scores[person] = dot(model.evidence[kind], features[person])
-    room.scores[home.people] = 0
+    weigh(model.evidence, kind, features, home.people, room.scores)
     return kind
 
 

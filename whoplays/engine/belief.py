@@ -12,9 +12,10 @@ from whoplays.engine.state import CHANGED, STAYED
 from whoplays.snapshot.parts import GUEST, People
 from whoplays.vectors import squared_distance
 
-GUEST_SHARE = 0.002  # of sessions, before any evidence
+GUEST_SHARE = 0.03  # of sessions, before any evidence
 NEW_DEVICE_GUESTS = 5.0  # how much likelier a guest is on a device that the account does not usually use
-HANDOVER_RATE = 0.004  # for each play of a session that has run for SETTLED plays; before that, far less
+HANDOVER_RATE = 0.03  # for each play of a session that has run for SETTLED plays; before that, far less
+FORGETTING = 0.03  # of the belief in a handover, at each play, or it would add up between people who are alike
 SETTLED = 8
 SURE_OF_HANDOVER = 0.5
 FLOOR = 1e-9  # no one is ever ruled out, so that belief can come back
@@ -60,21 +61,28 @@ def start_belief(belief: Array, priors: Array, people: int, person: int, confide
 
 @inner
 def update(belief: Array, scores: Array, priors: Array, people: int, plays: int) -> tuple[int, float]:
-    """Let the device change hands, then weigh in the play's log-likelihoods.
+    """Let the device change hands, then weigh in the play's scores (see `evidence.weigh`).
 
     Returns the likeliest person (`people` for the guest) and the belief that there has been a handover.
     """
     rate = np.float32(0 if plays == 0 else HANDOVER_RATE if plays >= SETTLED else HANDOVER_RATE / 20)
     everyone, top = np.float32(0), scores[0]
     for person in range(people + 1):
+        belief[STAYED, person] += np.float32(FORGETTING) * belief[CHANGED, person]
+        belief[CHANGED, person] *= np.float32(1 - FORGETTING)
         everyone += belief[STAYED, person]
-        top = max(top, scores[person])
-    total = np.float32(0)
+        top = max(top, scores[min(person, people - 1)])
+    before, total = np.float32(0), np.float32(0)
     for person in range(people + 1):
-        likelihood = np.exp(max(scores[person] - top, np.float32(-30)))
-        arriving = rate * priors[person] * (everyone - belief[STAYED, person])
-        belief[CHANGED, person] = (belief[CHANGED, person] + arriving) * likelihood
-        belief[STAYED, person] = max(belief[STAYED, person], np.float32(FLOOR)) * likelihood
+        belief[CHANGED, person] += rate * priors[person] * max(everyone - belief[STAYED, person], np.float32(0))
+        belief[STAYED, person] = max(belief[STAYED, person], np.float32(FLOOR))
+        if person < people:
+            likelihood = np.exp(max(scores[person] - top, np.float32(-20)))
+        else:
+            likelihood = total / before * np.exp(min(scores[person], np.float32(20)))
+        before += belief[STAYED, person] + belief[CHANGED, person]
+        belief[STAYED, person] *= likelihood
+        belief[CHANGED, person] *= likelihood
         total += belief[STAYED, person] + belief[CHANGED, person]
     leader, changed = 0, np.float32(0)
     for person in range(people + 1):

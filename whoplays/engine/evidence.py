@@ -1,8 +1,8 @@
 """What one play says about who is playing.
 
-Each person gets a row of features, most of them log-ratios of their own chance of the play to everyone's. A
-guest is everyone, so the guest's row is zero. The weights depend on whether the session has already been in
-this play's group: the tenth track of an album says little that the first did not.
+Each person gets a row of features, most of them log-ratios of their own chance of the play to a stranger's. A
+guest is judged by how well the play fits anyone: the highest of each feature. The weights depend on whether the
+session has already been in this play's group: the tenth track of an album says little that the first did not.
 """
 
 import json
@@ -12,18 +12,18 @@ from typing import NamedTuple
 import numpy as np
 
 from whoplays.compiled import Array, inner
-from whoplays.engine.memory import GROUP, ITEM, LATEST_FADE, PERSON, RECENT_FADE, Pool, search
+from whoplays.engine.memory import GROUP, ITEM, PERSON, RECENT_FADE, Pool, search
 from whoplays.engine.state import MAX_RECENT
-from whoplays.snapshot.parts import LATEST_PLAYS, MAX_PEOPLE, RECENT_PLAYS, Items, People, Tallies, find_tally
+from whoplays.snapshot.parts import MAX_PEOPLE, RECENT_PLAYS, Items, People, Tallies, find_tally
 from whoplays.vectors import dot, embed
 
 FEATURES = (
-    "group", "recent group", "latest group", "knows group", "item in group", "knows item", "recent item",
-    "taste, known group", "taste, new group", "step habit", "pace habit", "novelty habit", "stamina", "person",
+    "group", "recent group", "knows group", "item in group", "knows item",
+    "taste, known group", "taste, new group","step habit", "pace habit", "novelty habit", "stamina", "offset",
 )  # fmt: skip
 (
-    GROUP_RATIO, RECENT_RATIO, LATEST_RATIO, KNOWS_GROUP, ITEM_RATIO, KNOWS_ITEM, RECENT_ITEM,
-    KNOWN_TASTE, NEW_TASTE, STEP_HABIT, PACE_HABIT, NOVELTY_HABIT, STAMINA_HABIT, IS_PERSON,
+    GROUP_RATIO, RECENT_RATIO, KNOWS_GROUP, ITEM_RATIO, KNOWS_ITEM,
+    KNOWN_TASTE, NEW_TASTE, STEP_HABIT, PACE_HABIT, NOVELTY_HABIT, STAMINA_HABIT, OFFSET,
 ) = range(len(FEATURES))  # fmt: skip
 KINDS = ("first play", "new group", "second in group", "later in group")
 
@@ -38,13 +38,16 @@ HABIT_BLOCKS = (4, len(PACE_EDGES) + 1, 3, 3, *[2] * (len(STAMINA_EDGES) + 1))
 STEP, PACE, ENTERING, WITHIN, STAMINA = (sum(HABIT_BLOCKS[:block]) for block in range(5))
 
 ITEM_SMOOTHING = 6.0  # plays of a group that it takes to trust a person's choice of items in it
-EMBEDDED = 1  # the session vector covers this many plays, so that it follows a handover
+EMBEDDED = 4  # the session vector covers at most this many plays, all of one group, so that it follows a handover
 MAX_MATCHES = 96  # remembered plays of the group that are counted
 
 
 def fitted_weights() -> Array:
+    """For people and then for the guest, by kind and feature."""
     weights = json.loads(WEIGHTS_FILE.read_bytes())
-    return np.column_stack([weights[name] for name in FEATURES]).astype(np.float32)
+    return np.array(
+        [np.column_stack([weights[name][who] for name in FEATURES]) for who in ("person", "guest")], np.float32
+    )
 
 
 class Home(NamedTuple):
@@ -60,7 +63,7 @@ class Home(NamedTuple):
 class Room(NamedTuple):
     """Working arrays."""
 
-    counts: Array  # by person: plays, recent and latest plays of the group; plays and recent plays of the item
+    counts: Array  # by person: plays of the group, the same faded, and plays of the item
     matches: Array
     order: Array
     vector: Array
@@ -72,7 +75,7 @@ class Room(NamedTuple):
         matches, order = np.zeros(MAX_MATCHES, np.int32), np.zeros(MAX_RECENT, np.int32)
         scores, priors = np.zeros((2, MAX_PEOPLE + 1), np.float32)
         return cls(
-            np.zeros((MAX_PEOPLE, 5), np.float32), matches, order, np.zeros(dimensions, np.float32), scores, priors
+            np.zeros((MAX_PEOPLE, 3), np.float32), matches, order, np.zeros(dimensions, np.float32), scores, priors
         )
 
 
@@ -128,19 +131,16 @@ def count_plays(
     """Fill `room.counts` from the snapshot and from the account's memory."""
     counts, memory, start, end = room.counts, pool.columns, pool.span[0], pool.span[1]
     for person in range(home.people):
-        for column in range(5):
+        for column in range(3):
             counts[person, column] = 0
-    recent, latest = np.exp(np.float32(-learned / RECENT_PLAYS)), np.exp(np.float32(-min(learned / LATEST_PLAYS, 30)))
-    for key, column in ((group_key, 0), (item + 0, 3)):
+    fade = np.exp(np.float32(-min(learned / RECENT_PLAYS, 30)))
+    for key, column in ((group_key, 0), (item + 0, 2)):
         at = find_tally(tallies, home.first_tally, home.end_tally, key)
         while at < home.end_tally and tallies.rows[at]["key"] == key:
             tally = tallies.rows[at]
-            counts[tally["person"], column], counts[tally["person"], column + 1] = (
-                tally["plays"],
-                tally["recent"] * recent,
-            )
+            counts[tally["person"], column] = tally["plays"]
             if column == 0:
-                counts[tally["person"], 2] = tally["latest"] * latest
+                counts[tally["person"], 1] = tally["recent"] * fade
             at += 1
     for match in range(search(memory[GROUP][start:end], group, room.matches)):
         at = start + room.matches[match]
@@ -148,10 +148,7 @@ def count_plays(
             if rows[home.first_person + person]["id"] == memory[PERSON, at]:
                 counts[person, 0] += 1
                 counts[person, 1] += RECENT_FADE[end - 1 - at]
-                counts[person, 2] += LATEST_FADE[end - 1 - at]
-                if memory[ITEM, at] == item:
-                    counts[person, 3] += 1
-                    counts[person, 4] += RECENT_FADE[end - 1 - at]
+                counts[person, 2] += memory[ITEM, at] == item
 
 
 @inner
@@ -173,29 +170,43 @@ def describe(
     within = ((items.plays[item] if item >= 0 else np.float32(0)) + np.float32(0.5)) / group_plays
     kind, step, pace, novelty = habits_of(played, groups, gap)
     stamina = stamina_of(len(played) - 1)
-    embed_latest(items.vectors, played[:EMBEDDED], room)
-    length = np.sqrt(dot(room.vector, room.vector)) + np.float32(1e-6)
+    run = 1
+    while run < min(len(played), EMBEDDED) and groups[run] == groups[0]:
+        run += 1
+    embed_latest(items.vectors, played[:run], room)
 
     for person in range(home.people):
         at, row, counts = home.first_person + person, features[person], room.counts[person]
         about, habits, knows = people.rows[at], people.habits[at], counts[0] > 0
         expected = fame * about["share"]  # their plays of the group for each of the account's, were they like everyone
-        taste = np.float32(0)
+        taste = 0.0
         for exemplar in range(people.exemplar_starts[at], people.exemplar_starts[at + 1]):
-            taste = max(taste, dot(room.vector, people.exemplars[exemplar]) / length)
+            taste = max(taste, dot(room.vector, people.exemplars[exemplar]))
         for column in range(len(row)):
             row[column] = 0
         if knows:
             row[GROUP_RATIO] = np.log(one + counts[0] / (expected * np.float32(home.plays)))
-            row[RECENT_RATIO] = np.log(one + counts[1] / (expected * np.float32(min(home.plays, RECENT_PLAYS))))
-            row[LATEST_RATIO] = np.log(one + counts[2] / (expected * np.float32(min(home.plays, LATEST_PLAYS))))
+            row[RECENT_RATIO] = np.log(one + counts[1] / np.sqrt(about["share"]))
             smoothing = np.float32(ITEM_SMOOTHING)
-            row[ITEM_RATIO] = np.log((counts[3] / within + smoothing) / (counts[0] + smoothing))
-            row[KNOWS_GROUP], row[KNOWS_ITEM], row[KNOWN_TASTE] = 1, counts[3] > 0, taste
-            row[RECENT_ITEM] = counts[4] / (counts[4] + one)
+            row[ITEM_RATIO] = np.log((counts[2] / within + smoothing) / (counts[0] + smoothing))
+            row[KNOWS_GROUP], row[KNOWS_ITEM], row[KNOWN_TASTE] = 1, counts[2] > 0, taste
+
         else:
             row[NEW_TASTE] = taste
         if kind > 0:
             row[STEP_HABIT], row[PACE_HABIT], row[STAMINA_HABIT] = habits[step], habits[pace], habits[stamina]
-        row[NOVELTY_HABIT], row[IS_PERSON] = habits[novelty + knows + (counts[3] > 0)], 1
+        row[NOVELTY_HABIT], row[OFFSET] = habits[novelty + knows + (counts[2] > 0)], 1
     return kind
+
+
+@inner
+def weigh(weights: Array, kind: int, features: Array, people: int, scores: Array) -> None:
+    """Each person's log-likelihood, and after them the log-ratio of a guest to the account's people."""
+    scores[people] = 0
+    for person in range(people):
+        scores[person] = dot(weights[0, kind], features[person])
+    for feature in range(features.shape[1]):
+        best = features[0, feature]
+        for person in range(1, people):
+            best = max(best, features[person, feature])
+        scores[people] += weights[1, kind, feature] * best

@@ -119,7 +119,7 @@ class Past(NamedTuple):
 
 
 class Weights(NamedTuple):
-    evidence: Array  # by kind of play and by feature
+    evidence: Array  # see whoplays.engine.evidence
     calibration: Array  # the chance of being right, at evenly spaced beliefs from 0 to 1
     linear: Array  # the ranker: linear . x + output . relu(hidden @ x + bias)
     hidden: Array
