@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import zip_longest
 
 import polars as pl
 from kafka import KafkaAdminClient, errors
@@ -20,7 +21,7 @@ _PATIENCE = 60  # seconds for which a batch is tried again
 
 
 class _Client(KafkaNetClient):
-    """kafka-python's connections without its KafkaProducer, which spends about 50 microseconds on each message."""
+    """kafka-python's connections without its KafkaProducer, which works a message at a time."""
 
     def bootstrap(self, timeout_ms: int) -> None:
         self.check_version(timeout_ms=timeout_ms)
@@ -40,28 +41,35 @@ class Producer:
             self.send(by_partition(Texts.of(rows["account_id"]), as_json(rows), self.partitions))
 
     def send(self, batches: dict[int, list[RecordBatch]]) -> None:
-        for partition, queue in batches.items():
-            for batch in queue:
-                self._send_batch(partition, batch)
+        """Each partition's record batches, in order. One that Kafka did not confirm is sent again."""
+        for turn in zip_longest(*batches.values()):  # a request may hold only one batch for a partition
+            unsent = {partition: batch for partition, batch in zip(batches, turn) if batch}
+            deadline = time.monotonic() + _PATIENCE
+            while unsent:
+                try:
+                    self._send_to(self._leaders[next(iter(unsent))], unsent)
+                except errors.KafkaError as error:
+                    refused = isinstance(error, errors.BrokerResponseError) and not error.retriable
+                    if refused or time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.5)
+                    self._leaders |= self._topics.leaders(self._topic)
 
-    def _send_batch(self, partition: int, batch: RecordBatch) -> None:
+    def _send_to(self, leader: int, unsent: dict[int, RecordBatch]) -> None:
+        """Removes from `unsent` what this broker takes."""
         topic = ProduceRequest.TopicProduceData
-        data = topic(name=self._topic, partition_data=[topic.PartitionProduceData(index=partition, records=batch.data)])
-        deadline = time.monotonic() + _PATIENCE
-        while True:
-            try:
-                request = ProduceRequest(transactional_id=None, acks=-1, timeout_ms=20_000, topic_data=[data])
-                response = self._client.send_and_receive(self._leaders[partition], request)
-                if code := response.responses[0].partition_responses[0].error_code:
-                    raise errors.for_code(code)(self._topic)
-                return
-            except errors.KafkaError as error:
-                if isinstance(error, errors.BrokerResponseError) and not error.retriable:
-                    raise
-                if time.monotonic() > deadline:
-                    raise
-                time.sleep(0.5)
-                self._leaders |= self._topics.leaders(self._topic)
+        own = [
+            topic.PartitionProduceData(index=partition, records=batch.data)
+            for partition, batch in unsent.items()
+            if self._leaders[partition] == leader
+        ]
+        data = [topic(name=self._topic, partition_data=own)]
+        request = ProduceRequest(transactional_id=None, acks=-1, timeout_ms=20_000, topic_data=data)
+        results = self._client.send_and_receive(leader, request).responses[0].partition_responses
+        for result in sorted(results, key=lambda result: result.error_code != 0):
+            if result.error_code:
+                raise errors.for_code(result.error_code)(self._topic)
+            del unsent[result.index]
 
 
 def as_json(plays: pl.DataFrame) -> Texts:

@@ -57,6 +57,11 @@ class Reader:
             for tp, records in self._consumer.poll(int(1000 * seconds)).items()
         ]
 
+    def follow(self, idle: float | None = None) -> Iterator[Messages]:
+        """Everything, as it arrives, until nothing has for `idle` seconds."""
+        while (found := self.poll(1.0 if idle is None else idle)) or idle is None:
+            yield from found
+
     def to_end(self, patience: int = 60) -> Iterator[Messages]:
         """Everything up to where the Kafka topic ends now, and perhaps a little more."""
         ends, last, waited = self.ends(), None, 0.0
@@ -75,6 +80,7 @@ def reading(kafka: KafkaSettings, topic: str, start: Start = "earliest") -> Iter
         isolation_level="read_committed",
         auto_offset_reset="earliest",
         allow_auto_create_topics=False,
+        enable_auto_commit=False,
         max_poll_records=50_000,
         fetch_max_wait_ms=100,
     ) as consumer:

@@ -41,10 +41,17 @@ class Topics:
             )
         return {partition["partition_index"]: partition["leader_id"] for partition in found["partitions"]}
 
+    def lacking_rights(self, name: str) -> list[str]:
+        """Which of the rights that a worker needs on this Kafka topic the user lacks, as far as the broker says."""
+        kafka, (found,) = self._kafka, self._admin.describe_topics([name])
+        needed = {kafka.plays_topic: ["read"], kafka.changelog: ["read", "write"], kafka.forwarded: ["read", "write"]}
+        granted = found.get("authorized_operations")
+        return [right for right in needed.get(name, ["write"]) if granted and right.upper() not in granted]
+
     def ensure(self, name: str, partitions: int) -> int:
         """Create the Kafka topic with this many partitions, unless it exists. Returns how many it has."""
         if not (found := self.leaders(name)):
-            self._create(name, partitions)
+            self.create(name, partitions)
             deadline = time.monotonic() + 30
             while not (found := self.leaders(name)) or min(found.values()) < 0:
                 if time.monotonic() > deadline:
@@ -84,15 +91,17 @@ class Topics:
             return None
         return found.get("topic", {}).get(name, {}).get("cleanup.policy", {}).get("value")
 
-    def _create(self, name: str, partitions: int) -> None:
+    def create(self, name: str, partitions: int, pretend: bool = False) -> None:
+        """With `pretend`, only raise if Kafka would refuse."""
         if self._embedded:  # it has no request for this, but creates what a producer asks about
-            with connected(KafkaProducer, self._kafka, enable_idempotence=False) as producer:
-                producer.partitions_for(name)
+            if not pretend:
+                with connected(KafkaProducer, self._kafka, enable_idempotence=False) as producer:
+                    producer.partitions_for(name)
             return
         config = CHANGELOG_CONFIG if name == self._kafka.changelog else {}
         wanted = {"num_partitions": partitions, "replication_factor": min(3, self.brokers), "configs": config}
         try:
-            self._admin.create_topics({name: wanted})
+            self._admin.create_topics({name: wanted}, validate_only=pretend)
         except errors.TopicAlreadyExistsError:
             pass  # another worker was quicker
         except errors.BrokerResponseError as error:
@@ -109,7 +118,8 @@ def repartitioned(kafka: KafkaSettings, plays: int, name: str, other: int) -> Wh
         "state lives in the partition that its id hashes to, so the counts must match and cannot change. To go on: "
         f"(1) stop every worker; (2) delete the Kafka topics {kafka.changelog} and {kafka.forwarded}, and each "
         "worker's --state folder; (3) start the workers. They resume at the group's offsets. Open sessions start "
-        "afresh; people and their ids are in the model, and stay."
+        "afresh; people and their ids are in the model, and stay. If plays were being forwarded, first move the "
+        "group's offsets back a minute, for those that were on their way."
     )
 
 

@@ -112,12 +112,16 @@ class OwnKafka:
         return process.poll() is None
 
 
-@contextmanager
-def own_kafka(folder, properties=None):
-    """Run a broker from the jars/ and jdk/ in WHOPLAYS_TEST_KAFKA_HOME, or skip the test."""
+def kafka_home():
     if not (home := os.environ.get("WHOPLAYS_TEST_KAFKA_HOME")):
         pytest.skip("set WHOPLAYS_TEST_KAFKA_HOME to a folder with Kafka's jars/ and a jdk/")
-    server = OwnKafka(Path(home), folder, properties or {})
+    return Path(home)
+
+
+@contextmanager
+def own_kafka(folder, properties=None):
+    """Run a broker from WHOPLAYS_TEST_KAFKA_HOME, or skip the test."""
+    server = OwnKafka(kafka_home(), folder, properties or {})
     try:
         server.start()
         yield server

@@ -3,9 +3,11 @@
 import math
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from operator import attrgetter
+from types import NoneType
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -60,7 +62,7 @@ class Decoder:
         names = parse_fields(fields)
         self._paths = {field: names.get(field, field).split(".") for field in PLAY_FIELDS}
         shape, attributes = _shape(self._paths)
-        self._decode = msgspec.json.Decoder(shape).decode
+        self._decode: Callable[[bytes], Any] = msgspec.json.Decoder(shape).decode
         self._getters = {field: attrgetter(attributes[field]) for field in PLAY_FIELDS}
 
     def decode(
@@ -136,7 +138,7 @@ def _check_limits(value: bytes) -> None:
 def _shape(paths: dict[str, list[str]]) -> tuple[type, dict[str, str]]:
     """A struct type that holds just these paths of a JSON object, and each field's dotted attribute in it."""
     members: list[tuple[str, Any, Any]] = []
-    attributes = {}
+    attributes: dict[str, str] = {}
     for number, name in enumerate(dict.fromkeys(path[0] for path in paths.values())):
         below = {field: path[1:] for field, path in paths.items() if path[0] == name}
         if all(below.values()):
@@ -150,10 +152,9 @@ def _shape(paths: dict[str, list[str]]) -> tuple[type, dict[str, str]]:
 
 
 def _ids(values: list[Any], field: str) -> Texts:
-    try:
-        ids = Texts.of(values)
-    except TypeError:
-        ids = Texts.of([str(value) if type(value) is int else _id(value, field) for value in values])
+    if not set(map(type, values)) <= {str, NoneType}:
+        values = [str(value) if type(value) is int else _id(value, field) for value in values]
+    ids = Texts.of(values)
     lengths = np.diff(ids.offsets)
     if lengths.max(initial=0) > MAX_ID_BYTES or (field in _REQUIRED and not lengths.all()):
         raise NotAPlay(f"{field} is empty or too long")
@@ -173,17 +174,15 @@ def _id(value: Any, name: str) -> str | None:
 
 
 def _times(values: list[Any]) -> Array:
-    column = pa.array(values)
-    if column.null_count:
-        raise NotAPlay("timestamp is missing")
-    if pa.types.is_integer(column.type):
-        times = column.to_numpy().clip(-1, LATEST_MS + 1).astype(np.int64)
+    kinds, times = set(map(type, values)), None
+    if kinds == {int}:
+        times = np.array(values, np.int64).clip(-1)
         times = np.where(times < EPOCH_SECONDS_BELOW, times * 1000, times)
-    else:
-        try:  # what most producers send: a date and time with its zone
-            times = column.cast(pa.string()).cast(pa.timestamp("us", "UTC")).cast(pa.int64()).to_numpy() // 1000
-        except ValueError:
-            times = np.array([_milliseconds(value, "timestamp") for value in column.to_pylist()], np.int64)
+    elif kinds == {str}:
+        with suppress(pa.ArrowInvalid):  # Arrow reads what most producers send: a date and time with its zone
+            times = pa.array(values).cast(pa.timestamp("us", "UTC")).cast(pa.int64()).to_numpy() // 1000
+    if times is None:
+        times = np.array([_milliseconds(value, "timestamp") for value in values], np.int64)
     if len(times) and not EARLIEST_MS <= times.min() <= times.max() <= LATEST_MS:
         raise NotAPlay("timestamp is out of range")
     return times

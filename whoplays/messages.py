@@ -9,6 +9,8 @@ from whoplays.plays import MAX_ID_BYTES
 
 Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_BYTES)]
 Moment = Annotated[datetime, Meta(tz=True)]
+Split = Literal["first", "timeout", "distance", "handover"]
+Probability = Annotated[float, Meta(ge=0, le=1, description="The probability that person_id is right.")]
 
 
 class Play(Struct):
@@ -33,12 +35,9 @@ class Assignment(Struct):
     item_id: Id
     timestamp: Moment
     session_id: str
-    split: Annotated[
-        Literal["first", "timeout", "distance", "handover"] | None,
-        Meta(description="On a session's first play, why the session began."),
-    ]
+    split: Annotated[Split | None, Meta(description="On a session's first play, why the session began.")]
     person_id: Annotated[str | None, Meta(description="Stable within the account across retrains. Null for a guest.")]
-    confidence: Annotated[float, Meta(ge=0, le=1, description="The probability that person_id is right.")]
+    confidence: Probability
     people: Annotated[int, Meta(ge=0, description="How many people the account is believed to have.")]
     topic: Annotated[str | None, Meta(description="The name of the item's topic.")]
     recommendations: Annotated[
@@ -57,3 +56,17 @@ class Reject(Struct):
     value: Annotated[
         str | None, Meta(description="The start of the message, with bytes that are not UTF-8 as \\xNN escapes.")
     ]
+
+
+class SessionSummary(Struct):
+    """A closed session, keyed by account. A later summary with the same `session_id` replaces an earlier one."""
+
+    session_id: str
+    account_id: Id
+    device_id: Id | None
+    start: Moment
+    end: Moment
+    plays: Annotated[int, Meta(ge=1)]
+    split: Annotated[Split, Meta(description="Why the session began.")]
+    person_id: Annotated[str | None, Meta(description="Who it was, judged at its end. Null for a guest.")]
+    confidence: Probability
