@@ -85,7 +85,9 @@ def _most_personal(plays: pl.DataFrame, table: pl.DataFrame, columns: list[str])
     """
     if len(columns) < 2:
         return next(iter(columns), None)
-    sample = plays.select("account_id", "item_id", "timestamp").bottom_k(GROUP_SAMPLE, by=plays.columns[1:4])
+    sample = plays.select("account_id", "item_id", "timestamp").bottom_k(
+        GROUP_SAMPLE, by=["account_id", "timestamp", "item_id"]
+    )
     sample = sample.join(table.select("item_id", pl.col(columns).list.first()), "item_id")
     sitting = [pl.col("account_id"), pl.col("timestamp").dt.truncate("6h")]
 

@@ -26,7 +26,7 @@ from batch_trainer.tastes import find_tastes
 from batch_trainer.topics import Topics, find_topics
 from batch_trainer.vectors import item_vectors
 from whoplays.compiled import Array
-from whoplays.engine.results import person_ids
+from whoplays.engine.columns import person_ids
 from whoplays.engine.sessions import session_keys
 from whoplays.errors import WhoplaysError
 from whoplays.keys import Lookup, hexadecimal
@@ -60,9 +60,7 @@ class Training:
                 "event_id": plays.event_id.to_series(),
                 "account_id": self._plays["account_id"],
                 "session_id": hexadecimal(sessions).to_series().gather(owners_of(labels.session_starts)[place]),
-                "person_id": pl.Series(person_ids(np.append(self.snapshot.people.rows["id"], GUEST))).gather(
-                    labels.row[place]
-                ),
+                "person_id": person_ids(np.append(self.snapshot.people.rows["id"], GUEST)).gather(labels.row[place]),
             }
         )
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from whoplays.compiled import Array
-from whoplays.engine.results import person_ids
+from whoplays.engine.columns import person_ids
 from whoplays.engine.state import SPLITS
 from whoplays.errors import WhoplaysError
 from whoplays.plays import PLAY_SCHEMA

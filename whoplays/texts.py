@@ -15,7 +15,7 @@ BYTES, TEXT = pa.large_binary(), pa.large_string()
 def frozen(array: Array) -> Array:
     """A read-only view. Kernels compile once for each kind of array, and mapped files are read-only."""
     view = np.ascontiguousarray(array).view(np.ndarray)
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 
@@ -33,7 +33,8 @@ class Texts(NamedTuple):
     def of(cls, values: Sequence[str | bytes | None] | pl.Series | pa.Array) -> "Texts":
         if isinstance(values, pl.Series):
             values = values.fill_null("").rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
-        array = values.cast(BYTES) if isinstance(values, pa.Array) else pa.array(values, BYTES)
+        array = values if isinstance(values, pa.Array) else pa.array(values, BYTES)
+        array = array if array.type in (BYTES, TEXT) else array.cast(BYTES)
         _, offsets, data = (array.fill_null(b"") if array.null_count else array).buffers()
         first = 0 if array.null_count else array.offset
         return cls.over(np.frombuffer(data, np.uint8), np.frombuffer(offsets, np.int64, len(array) + 1, 8 * first))

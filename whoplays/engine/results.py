@@ -1,47 +1,36 @@
 """The engine's answers as tables, with the columns of the `user-assignments` and `sessions` messages."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from whoplays.compiled import Array
+from whoplays.engine.columns import COUNT, KEY, LIST, PERSON, TEXT, THOUSANDTHS, TIME, Column, to_frame
+from whoplays.engine.json_rows import json_rows
 from whoplays.engine.sessions import Closed
 from whoplays.engine.state import SPLITS
-from whoplays.json_rows import join, json_rows
-from whoplays.keys import hexadecimal
 from whoplays.plays import Plays
-from whoplays.ragged import starts_from
 from whoplays.snapshot import Snapshot
-from whoplays.snapshot.parts import GUEST
-from whoplays.texts import TEXT, Texts
+from whoplays.texts import Texts
 
-_TIME = pa.timestamp("ms", "UTC")
-_SPLITS = pa.array(SPLITS, TEXT)
-_THOUSANDTHS = pa.array(np.arange(1001) / 1000)
+_SPLITS, _NOTHING = Texts.of(SPLITS), Texts.of([])
 
 
-def person_ids(ids: Array) -> pa.Array:
-    """People's ids as users see them: p1, p2 and so on, and null for a guest."""
-    return join("p", pa.array(np.ascontiguousarray(ids), mask=ids == GUEST).cast(TEXT))
+class _Table(ABC):
+    @abstractmethod
+    def __len__(self) -> int: ...
 
-
-class _Table:
-    columns: dict[str, pa.Array]
+    @abstractmethod
+    def columns(self) -> dict[str, Column]: ...
 
     def to_frame(self) -> pl.DataFrame:
-        plain = {
-            name: column.dictionary_decode() if isinstance(column, pa.DictionaryArray) else column
-            for name, column in self.columns.items()
-        }
-        return pl.DataFrame(pa.table(plain))
+        return to_frame(self.columns())
 
     def to_json(self) -> Texts:
         """One message for each row."""
-        return json_rows(self.columns)
+        return json_rows(self.columns()) if len(self) else _NOTHING
 
 
 @dataclass(frozen=True)
@@ -65,30 +54,25 @@ class Assignments(_Table):
     def known_item(self) -> Array:
         return self.answers["item"] >= 0
 
-    @cached_property
-    def columns(self) -> dict[str, pa.Array]:  # type: ignore[override]
-        answers, names, known = self.answers, self.snapshot.names, self.known_item
-        topic = np.where(known, self.snapshot.items.topic[answers["item"]], -1)
+    def columns(self) -> dict[str, Column]:
+        answers, names, each, list_of = self.answers, self.snapshot.names, np.arange(len(self)), np.full(len(self), -1)
+        list_of[self.listed] = np.arange(len(self.listed))
         return {
-            "event_id": self.plays.event_id.to_arrow(TEXT),
-            "account_id": self.plays.account_id.to_arrow(TEXT),
-            "item_id": self.plays.item_id.to_arrow(TEXT),
-            "timestamp": pa.array(self.plays.timestamp, _TIME),
-            "session_id": hexadecimal(answers["session"]).to_arrow(TEXT),
-            "split": _coded(answers["split"], _SPLITS),
-            "person_id": person_ids(answers["person"]),
-            "confidence": _coded(answers["confidence"], _THOUSANDTHS),
-            "people": pa.array(answers["people"].astype(np.int32)),
-            "topic": pc.take(names.topics.to_arrow(TEXT), pa.array(topic, mask=topic < 0)),
-            "recommendations": self._recommendations(),
-            "snapshot": pa.repeat(pa.scalar(self.snapshot.version, TEXT), len(self)),
+            "event_id": Column(TEXT, each, self.plays.event_id),
+            "account_id": Column(TEXT, each, self.plays.account_id),
+            "item_id": Column(TEXT, each, self.plays.item_id),
+            "timestamp": Column(TIME, self.plays.timestamp),
+            "session_id": Column(KEY, answers["session"]),
+            "split": Column(TEXT, answers["split"], _SPLITS),
+            "person_id": Column(PERSON, answers["person"]),
+            "confidence": Column(THOUSANDTHS, answers["confidence"]),
+            "people": Column(COUNT, answers["people"]),
+            "topic": Column(
+                TEXT, np.where(self.known_item, self.snapshot.items.topic[answers["item"]], -1), names.topics
+            ),
+            "recommendations": Column(LIST, list_of, names.items, self.lists),
+            "snapshot": Column(TEXT, 0 * each, Texts.of([self.snapshot.version])),
         }
-
-    def _recommendations(self) -> pa.Array:
-        lists, lengths = self.lists[np.argsort(self.listed)], np.full(len(self), -1)
-        lengths[self.listed] = (self.lists >= 0).sum(1)
-        items = self.snapshot.names.items.to_arrow(TEXT).take(lists[lists >= 0])
-        return pa.LargeListArray.from_arrays(starts_from(np.maximum(lengths, 0)), items, mask=pa.array(lengths < 0))
 
 
 @dataclass(frozen=True)
@@ -101,26 +85,22 @@ class Sessions(_Table):
     def __len__(self) -> int:
         return int(self.closed.size[0])
 
-    @cached_property
+    @property
     def account_id(self) -> Texts:
         return self.accounts.take(self.closed.accounts[: len(self)])
 
-    @cached_property
-    def columns(self) -> dict[str, pa.Array]:  # type: ignore[override]
-        sessions = self.closed.sessions[: len(self)]
-        devices = Texts(self.closed.devices, self.closed.device_offsets[: len(self) + 1]).to_arrow(TEXT)
+    def columns(self) -> dict[str, Column]:
+        closed, sessions = self.closed, self.closed.sessions[: len(self)]
         return {
-            "session_id": hexadecimal(sessions["id"]).to_arrow(TEXT),
-            "account_id": self.account_id.to_arrow(TEXT),
-            "device_id": pc.if_else(sessions["device_bytes"] > 0, devices, None),
-            "start": pa.array(sessions["start"].copy(), _TIME),
-            "end": pa.array(sessions["end"].copy(), _TIME),
-            "plays": pa.array(sessions["plays"].copy()),
-            "split": _coded(sessions["split"], _SPLITS),
-            "person_id": person_ids(sessions["person"]),
-            "confidence": _coded(sessions["confidence"], _THOUSANDTHS),
+            "session_id": Column(KEY, sessions["id"]),
+            "account_id": Column(TEXT, closed.accounts[: len(self)], self.accounts),
+            "device_id": Column(
+                TEXT, np.arange(len(self)), Texts.over(closed.devices, closed.device_offsets[: len(self) + 1])
+            ),
+            "start": Column(TIME, sessions["start"]),
+            "end": Column(TIME, sessions["end"]),
+            "plays": Column(COUNT, sessions["plays"]),
+            "split": Column(TEXT, sessions["split"], _SPLITS),
+            "person_id": Column(PERSON, sessions["person"]),
+            "confidence": Column(THOUSANDTHS, sessions["confidence"]),
         }
-
-
-def _coded(codes: Array, values: pa.Array) -> pa.Array:
-    return pa.DictionaryArray.from_arrays(codes.astype(np.int32), values, safe=False)
