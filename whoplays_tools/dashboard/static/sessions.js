@@ -76,7 +76,7 @@ export function timelineCard(account) {
 
 function drawTimeline(sessions, lanes, step, width, height, point) {
   const pitch = (height - 18) / lanes.length;
-  const tall = pitch - 8;
+  const tall = pitch - 10;
   const top = (person) => lanes.indexOf(person) * pitch;
   let free = 0;
   const drawn = sessions.map((session, at) => {
@@ -85,8 +85,10 @@ function drawTimeline(sessions, lanes, step, width, height, point) {
     point(x + step / 2, floor - bar / 2, describe(session));
     const dated = x >= free && x < width - 40 && (!before || day(before.start) !== day(session.start));
     if (dated) free = x + 70;
+    const shape = { "data-look": look(session.person_id), x: x + 2, y: floor - bar, width: step - 4, rx: 2 };
     return [
-      svg("rect", { class: "bar", "data-look": look(session.person_id), x: x + 2.5, y: floor - bar, width: step - 5, height: bar, rx: 2 }),
+      svg("rect", { ...shape, class: "bar pale", height: bar }),
+      svg("rect", { ...shape, class: "bar", height: Math.min(bar, 6) }),
       session.split === "handover" && svg("path", { class: "handover", d: `M${x} 0V${height - 26}` }),
       dated && text(x + 2, height - 5, day(session.start)),
     ];
