@@ -16,6 +16,7 @@ import numpy as np
 import polars as pl
 from scipy.optimize import linear_sum_assignment
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
 from batch_trainer.people.account import Account, prepare
@@ -24,11 +25,14 @@ from batch_trainer.people.judges import FILE, Judge, Judges
 from batch_trainer.people.merging import merge
 from batch_trainer.people.search import search
 from batch_trainer.people.ties import FEATURES, measure_ties
+from benchmarks.invented_listeners import invent_listeners
 from benchmarks.simulated_homes import TIMEOUT, Homes, simulate
 from whoplays.compiled import Array
 
-UNITS = {"same": 16, "apart": 6, "guest": 6, "shared": 3, "right": 4}
-PAIRS = 20  # of the likeliest pairs at each step, and as many of the rest
+# Each judge's units and weight decay. Larger ones did worse on listeners left out of the fit.
+SHAPES = {"same": (16, 3e-4), "apart": (12, 1.5e-3), "guest": (0, 1e-6), "shared": (0, 1e-3), "right": (0, 1e-3)}
+BATCH = 512
+PAIRS = 12  # of the likeliest pairs at each step, and as many of the rest
 
 Examples = dict[str, list[tuple[Array, Array, Array]]]  # for each judge: cases, answers and weights
 
@@ -61,7 +65,7 @@ def listeners_homes(folder: Path, rng: np.random.Generator) -> Iterator[Homes]:
         *[(150, 3)] * 3,
         (400, 4),
         (400, 4),
-        (5000, 8),
+        (5000, 6),
     ]:
         yield from simulate(plays, catalog, visits, 1000, deals, rng)
     for visits in (15, 30, 60, 150, 600):
@@ -74,8 +78,14 @@ def listeners_homes(folder: Path, rng: np.random.Generator) -> Iterator[Homes]:
 
 def readers_homes(folder: Path, rng: np.random.Generator) -> Iterator[Homes]:
     plays, catalog = read(folder, 10)
-    yield from simulate(plays, catalog, 100, 600, 1, rng)
-    yield from simulate(plays, None, 100, 200, 1, rng)
+    yield from simulate(plays, catalog, 100, 900, 1, rng, alone=0.85)
+    yield from simulate(plays, None, 100, 300, 1, rng, alone=0.85)
+
+
+def invented_homes(rng: np.random.Generator) -> Iterator[Homes]:
+    for _ in range(200):
+        visits, listeners = rng.choice([12, 25, 50, 120]), rng.choice([1, 2, 3, 4, 8, 16, 24])
+        yield from simulate(*invent_listeners(listeners, 2 * visits, rng), visits, listeners, 1, rng)
 
 
 class Untaught(Judge):
@@ -108,6 +118,7 @@ def observe(account: Account, truth: Array, judges: Judges, examples: Examples, 
             cases, answer, weight = features[a, b], who[a] == who[b], len(a) ** -0.5
         elif name == "apart":
             answer = np.array([who[k] <= truth.max() and who[k] not in who[:k] for k in range(1, len(who))])
+            weight = 1 / len(answer)
         elif name == "guest":
             answer = truth[account.session_starts[:-1]] < 0
             kept = answer | (cases[:, 4] < -1) | (rng.random(len(answer)) < 0.05)
@@ -124,33 +135,32 @@ def observe(account: Account, truth: Array, judges: Judges, examples: Examples, 
     search(account, judges, witness=witness)
 
 
-def fit(examples: list[tuple[Array, Array, Array]], units: int) -> Judge:
+def fit(examples: list[tuple[Array, Array, Array]], units: int, decay: float) -> Judge:
+    """With no `units`, plain logistic regression: x is the difference of the rectified x and -x."""
     cases, answers, weights = map(np.concatenate, zip(*examples))
     mean, spread = cases.mean(axis=0), cases.std(axis=0) + 1e-3
-    batch = int(np.clip(len(cases) // 100, 64, 2048))
-    model = MLPClassifier(
-        (units,),
-        alpha=20 * batch / len(cases) if len(cases) > 20000 else 3 * batch / len(cases),
-        batch_size=batch,
-        learning_rate_init=0.01,
-        random_state=0,
-    )
+    if units:
+        model = MLPClassifier(
+            (units,), alpha=decay * BATCH, batch_size=BATCH, learning_rate_init=0.005, max_iter=40, random_state=0
+        )
+    else:
+        model = LogisticRegression(C=1 / (decay * len(cases)), max_iter=300)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model.set_params(max_iter=40).fit((cases - mean) / spread, answers, weights / weights.mean())
-    hidden = model.coefs_[0].T / spread
-    layers = (
-        np.column_stack([hidden, model.intercepts_[0] - hidden @ mean]),
-        np.append(model.coefs_[1], model.intercepts_[1]),
-    )
-    return Judge(*(np.ascontiguousarray(layer.round(4), np.float32) for layer in layers))
+        model.fit((cases - mean) / spread, answers, weights / weights.mean())
+    if units:
+        slopes, bias, output = model.coefs_[0].T, model.intercepts_[0], np.append(model.coefs_[1], model.intercepts_[1])
+    else:
+        slopes, bias, output = model.coef_ * [[1], [-1]], model.intercept_ * [1, -1], np.array([1, -1, 0])
+    hidden = np.column_stack([slopes / spread, bias - slopes @ (mean / spread)])
+    return Judge(*(np.ascontiguousarray(layer.round(4), np.float32) for layer in (hidden, output)))
 
 
 def fit_judges(worlds: list[Homes], rng: np.random.Generator) -> Judges:
     """Each pass learns from the states that the last pass's judges lead to, since those are what they will meet."""
     judges = first_judges()
-    earlier: Examples = {name: [] for name in UNITS}
-    for part, names in [(0.2, ["same", "apart"]), (0.5, list(UNITS)), (1, list(UNITS)), (1, ["shared", "right"])]:
-        examples: Examples = {name: [] for name in UNITS}
+    earlier: Examples = {name: [] for name in SHAPES}
+    for part, names in [(0.1, ["same", "apart"]), (0.4, list(SHAPES)), (1, list(SHAPES)), (0.6, ["shared", "right"])]:
+        examples: Examples = {name: [] for name in SHAPES}
         for histories, background, truth in worlds:
             for index in np.flatnonzero(has_enough(histories)):
                 if rng.random() < part:
@@ -158,12 +168,12 @@ def fit_judges(worlds: list[Homes], rng: np.random.Generator) -> Judges:
                     observe(prepare(histories, index, background), theirs, judges, examples, rng)
         for name in ("same", "apart"):
             examples[name] += earlier[name]
-        judges, earlier = judges._replace(**{name: fit(examples[name], UNITS[name]) for name in names}), examples
+        judges, earlier = judges._replace(**{name: fit(examples[name], *SHAPES[name]) for name in names}), examples
     return judges
 
 
 def write(judges: Judges) -> None:
-    layers = {name: [layer.astype(float).round(4).tolist() for layer in judge] for name, judge in zip(UNITS, judges)}
+    layers = {name: [layer.astype(float).round(4).tolist() for layer in judge] for name, judge in zip(SHAPES, judges)}
     FILE.write_text(json.dumps(layers).replace("], ", "],\n") + "\n")
 
 
@@ -172,5 +182,9 @@ if __name__ == "__main__":
     parser.add_argument("listeners", type=Path)
     parser.add_argument("readers", type=Path)
     options, generator = parser.parse_args(), np.random.default_rng(0)
-    homes = [*listeners_homes(options.listeners, generator), *readers_homes(options.readers, generator)]
+    homes = [
+        *listeners_homes(options.listeners, generator),
+        *readers_homes(options.readers, generator),
+        *invented_homes(generator),
+    ]
     write(fit_judges(homes, generator))

@@ -1,6 +1,6 @@
-"""Simulated homes, dealt from real one-person histories, with the truth of who played what.
+"""Simulated homes, dealt from one-person histories, with the truth of who played what.
 
-What is played, and its order, are real. Who lives with whom, when they play and on which device are drawn at random,
+What is played, and its order, are kept. Who lives with whom, when they play and on which device are drawn at random,
 and varied on purpose, so that a judge fitted on them cannot count on equal shares or on everyone being there throughout.
 """
 
@@ -20,7 +20,7 @@ from whoplays.ragged import owners_of, runs_of, starts_from
 
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
 TIMEOUT = 30 * MINUTE
-SIZES = np.array([40, 20, 16, 14, 4, 3, 1.5, 1.5]) / 100  # the chances of 1 to 8 people
+SIZES = np.array([34, 27, 23, 7, 4, 2.5, 2.5]) / 100  # the chances of 2 to 8 people
 LONG_VISIT = 10  # plays; only such visits are joined by a handover
 
 
@@ -39,16 +39,25 @@ class Visits(NamedTuple):
 
 
 def simulate(
-    plays: pl.DataFrame, catalog: pl.DataFrame | None, visits: int, listeners: int, deals: int, rng: np.random.Generator
+    plays: pl.DataFrame,
+    catalog: pl.DataFrame | None,
+    visits: int,
+    listeners: int,
+    deals: int,
+    rng: np.random.Generator,
+    alone: float = 0.35,
 ) -> Iterator[Homes]:
-    """Take about `visits` consecutive visits of each of some listeners, and deal them into homes `deals` times."""
+    """Take about `visits` consecutive visits of each of some listeners, and deal them into homes `deals` times.
+
+    `alone` is the share of homes that have one person.
+    """
     plays = _excerpt(plays, visits, listeners, rng)
     items = item_table(plays, None if catalog is None else catalog.join(plays, "item_id", how="semi"), None)
     history = encode(plays, np.arange(len(plays)), items.ids, TIMEOUT / 1000)
     vectors = item_vectors(history, items, TrainSettings())
     tastes = np.array([vectors[item].mean(0) for item in np.split(history.item, history.account_starts[1:-1])])
     for _ in range(deals):
-        homes = [_home(history, items.group, members, rng) for members in _households(tastes, rng)]
+        homes = [_home(history, items.group, members, rng) for members in _households(tastes, alone, rng)]
         row, time, opens, device, person = map(np.concatenate, zip(*homes))
         item, session = history.item[row], np.cumsum(opens, dtype=np.int32) - 1
         starts = starts_from(np.array([len(home[0]) for home in homes]))
@@ -66,11 +75,11 @@ def _excerpt(plays: pl.DataFrame, visits: int, listeners: int, rng: np.random.Ge
     return kept.filter(pl.col("visit").is_between("first", "end", closed="left"))
 
 
-def _households(tastes: Array, rng: np.random.Generator) -> Iterator[list[int]]:
+def _households(tastes: Array, alone: float, rng: np.random.Generator) -> Iterator[list[int]]:
     """A quarter of the homes are of the listeners most alike."""
     waiting = list(rng.permutation(len(tastes)))
     while waiting:
-        size = 1 + rng.choice(len(SIZES), p=SIZES)
+        size = 1 if rng.random() < alone else 2 + rng.choice(len(SIZES), p=SIZES)
         if rng.random() < 0.25:
             waiting[1:] = [waiting[1 + at] for at in np.argsort(-tastes[waiting[1:]] @ tastes[waiting[0]])]
         yield waiting[:size]

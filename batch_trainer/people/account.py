@@ -1,6 +1,6 @@
 """One account, made ready for the search: its sessions cut into pieces, and the links between its sessions.
 
-A *mark* is something that a play can share with another: its group, its item, or the step from the group before.
+A *mark* is something that a play can share with another: its group or its item.
 A *mention* is a mark in one session, however often it is repeated there. Mentions are ordered by mark and then
 by time, and each is linked to the nearest few of the same mark. So a link never joins a session to itself, the
 work is linear, and a much played group speaks for whoever played it at about that time.
@@ -13,11 +13,11 @@ import numpy as np
 from batch_trainer.people.circumstances import Circumstances, circumstances
 from batch_trainer.people.histories import Background, Histories
 from whoplays.compiled import Array, kernel
-from whoplays.ragged import owners_of, runs_of
+from whoplays.ragged import changes, owners_of, runs_of
 
 PIECE = 10  # plays; short, so that a handover cannot tie two people together
 REACH = 8  # mentions linked on each side
-MARKS = 3
+MARKS = 2  # group and item
 
 
 class Links(NamedTuple):
@@ -33,9 +33,9 @@ class Account(NamedTuple):
     session_starts: Array
     piece_starts: Array
     weight: Array  # float64[plays]: one over the length of the play's session, so that sums count sessions
-    group: Array  # int32[plays]
-    reach: Array  # float32[plays]: the share of other accounts that play its group
+    moves: Array  # bool[plays]: whether it opens a session or changes the group
     vectors: Array  # float32[pieces, dimensions]: the mean item vector, less the whole history's
+    directions: tuple[Array, Array]  # of each piece from the account's mean, of unit length; and each session's sum
     links: Links
     circumstances: Circumstances
 
@@ -47,20 +47,26 @@ def prepare(histories: Histories, index: int, background: Background) -> Account
     session = owners_of(session_starts)
     length, nth = np.diff(session_starts)[session], np.arange(len(item)) - session_starts[session]
     piece_starts = runs_of(session, nth * -(-length // PIECE) // length)
-    before = group[np.arange(len(item)) - (nth > 0)].astype(np.int64)
-    step = np.where(before == group, -1, (np.minimum(before, group) << 32) + np.maximum(before, group))
-    marks = np.array([group, item, step])
+    marks = np.array([group, item])
+    vectors = _piece_vectors(piece_starts, background.item_vectors, item, background.mean_vector)
+    directions = centred(vectors)
     return Account(
         session,
         session_starts,
         piece_starts,
         1 / length,
-        group,
-        background.group_reach[group],
-        _piece_vectors(piece_starts, background.item_vectors, item, background.mean_vector),
+        changes(session, group),
+        vectors,
+        (directions, np.add.reduceat(directions, np.searchsorted(piece_starts, session_starts[:-1]))),
         Links(*_link(marks, np.argsort(marks, kind="stable"), session)),
         circumstances(histories.time[plays], histories.device[plays], session_starts),
     )
+
+
+def centred(vectors: Array) -> Array:
+    """Each vector's direction from their mean."""
+    vectors = vectors - vectors.mean(axis=0)
+    return vectors / np.sqrt(np.vecdot(vectors, vectors) + 1e-9)[:, None]
 
 
 @kernel
@@ -87,7 +93,7 @@ def _link(marks: Array, order: Array, session: Array) -> tuple[Array, Array, Arr
             mark = marks[kind, order[kind, start]]
             if stop < plays and marks[kind, order[kind, stop]] == mark:
                 continue
-            linked = mark >= 0 and session[order[kind, start]] != session[order[kind, stop - 1]]
+            linked = session[order[kind, start]] != session[order[kind, stop - 1]]
             earliest = count
             for at in range(start, stop):
                 play = order[kind, at]

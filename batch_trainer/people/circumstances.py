@@ -10,7 +10,6 @@ from whoplays.compiled import Array
 ERAS, HOURS, DEVICES = 12, 8, 16
 FIRST_HOUR, FIRST_DEVICE, SLOTS = ERAS, ERAS + HOURS, ERAS + HOURS + DEVICES
 KIND_STARTS = np.array([0, FIRST_HOUR, FIRST_DEVICE])
-KIND = np.repeat(np.arange(3), [ERAS, HOURS, DEVICES])
 DAY = 86_400_000
 CLASH = 300_000  # milliseconds for which two sessions must run together
 
@@ -43,7 +42,7 @@ def priors(slots: Array, belongs: Array) -> Array:
     freedom * (1 + (sessions per cluster - 1) / (1 + shrinkage)). So a TV that everyone uses alike counts for nothing.
     """
     sessions, clusters = belongs.shape
-    filled = np.zeros((sessions, SLOTS))
+    filled = np.zeros((sessions, SLOTS), np.float32)
     np.put_along_axis(filled, slots, 1, axis=1)
     table, size, usual = filled.T @ belongs, belongs.sum(0) + 1e-3, filled.sum(0)[:, None] / sessions
     expected = usual * size + 1e-9

@@ -35,7 +35,7 @@ def find_people(histories: Histories, background: Background, seed: int, known_c
     certainty = list(np.where(known > 0, 1 / np.maximum(known, 1), UNJUDGED_CERTAINTY)[:, None])
     for index in np.flatnonzero(np.where(known > 0, (known > 1) & (np.diff(starts) > 0), has_enough(histories))):
         plays = slice(starts[index], starts[index + 1])
-        people = search(prepare(histories, index, background), fitted_judges(), int(known[index]))
+        people = search(prepare(histories, index, background), fitted_judges(), seed, int(known[index]))
         person[plays], confidence[plays], certainty[index] = people.person, people.confidence, people.certainty
         if not known[index]:
             shared[index] = people.shared

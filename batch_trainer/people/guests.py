@@ -12,10 +12,10 @@ ESTABLISHED = 3  # other sessions with a mark; a guest's own few visits do not r
 def guest_features(account: Account, label: Array) -> Array:
     """For each session: how familiar its groups, items and device are, and how familiar its person's usually are."""
     links, firsts, lengths = account.links, account.session_starts[:-1], np.diff(account.session_starts)
-    others = np.append(links.end - links.first - 1, 0)[links.mention[:, :2]]
-    moves = np.append(True, account.group[1:] != account.group[:-1])
-    moves[firsts] = True
-    sums = np.add.reduceat(np.column_stack([moves, others > 0, others >= ESTABLISHED]), firsts, dtype=np.float32)
+    others = np.append(links.end - links.first - 1, 0)[links.mention]
+    sums = np.add.reduceat(
+        np.column_stack([account.moves, others > 0, others >= ESTABLISHED]), firsts, dtype=np.float32
+    )
     familiar = sums[:, 1:] / lengths[:, None]
     # Long sessions set the standard, since a short one is often wholly new by chance.
     standard = np.minimum(sums[:, 0], 5)

@@ -23,17 +23,9 @@ class Background(NamedTuple):
 
     item_vectors: Array  # float32[items, dimensions], of unit length
     mean_vector: Array  # float32[dimensions]: of all plays
-    group_reach: Array  # float32[groups]: the share of other accounts that play a group, seen from one that does
 
 
-def background(histories: Histories, item_vectors: Array, item_group: Array) -> Background:
+def background(histories: Histories, item_vectors: Array, item_group: Array | None = None) -> Background:
     """Measure the whole history once, for every later call of `find_people` on a part of it."""
-    accounts, groups = len(histories.account_starts) - 1, int(item_group.max(initial=0)) + 1
-    account = np.repeat(np.arange(accounts), np.diff(histories.account_starts))
-    players = np.bincount(np.unique(account * groups + histories.group) % groups, minlength=groups)
-    plays = np.bincount(histories.item, minlength=len(item_vectors)).astype(np.float32)
-    return Background(
-        item_vectors=item_vectors,
-        mean_vector=plays @ item_vectors / np.float32(max(len(histories.item), 1)),
-        group_reach=(np.maximum(players - 1, 0) / max(accounts, 1)).astype(np.float32),
-    )
+    plays = np.bincount(histories.item, minlength=len(item_vectors)) / max(len(histories.item), 1)
+    return Background(item_vectors, plays.astype(np.float32) @ item_vectors)

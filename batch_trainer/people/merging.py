@@ -1,4 +1,4 @@
-"""Merges the clusters that are likeliest to be one person's."""
+"""Merges the clusters that are likeliest to be one person's, by the judge of pairs."""
 
 import numpy as np
 

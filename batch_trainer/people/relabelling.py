@@ -8,22 +8,50 @@ from batch_trainer.people.account import MARKS, Account
 from batch_trainer.people.circumstances import priors
 from whoplays.compiled import Array, inner, kernel
 
-# smoothing; strength of a group, an item, a step; repeat power; switch
-PARAMS = np.array([0.15, 0.55, 0.4, 0.1, 0.7, 0.004])
+SMOOTHING = 0.25  # votes
+GROUP_STRENGTH, ITEM_STRENGTH, VECTOR_STRENGTH = 0.5, 0.35, 1.2  # below naive Bayes, as a session's plays go together
+REPEAT_POWER = 0.7  # each of a mention's n plays counts n ** -REPEAT_POWER
+SWITCH = 0.002  # the chance of a handover at each play
 
 
 def relabel(account: Account, label: Array, starts: Array, habits: bool = False) -> tuple[Array, Array]:
     """New labels, numbered from 0 by falling size, and their probabilities.
 
-    The plays between two `starts` get one label.
+    The plays between two `starts` get one label. With `habits`, a session's circumstances count too.
     """
     label, confidence = label.copy(), np.empty(len(label), np.float32)
     sessions, clusters = len(account.session_starts) - 1, label.max() + 1
-    belongs = np.bincount(account.session * clusters + label, account.weight, sessions * clusters).reshape(sessions, -1)
-    share = belongs.mean(axis=0)
-    prior = priors(account.circumstances.slots, belongs) if habits and clusters > 1 else np.tile(share, (sessions, 1))
-    _sweep(label, confidence, share, prior, starts, account.session, *account.links, PARAMS)
+    belongs = np.bincount(account.session * clusters + label, account.weight, sessions * clusters)
+    belongs = belongs.astype(np.float32).reshape(sessions, clusters)
+    prior = priors(account.circumstances.slots, belongs) if habits else np.tile(belongs.mean(axis=0), (sessions, 1))
+    mentions = np.bincount(label, account.moves + 0.2)
+    piece = np.searchsorted(account.piece_starts, starts[:-1], "right") - 1
+    part = VECTOR_STRENGTH * np.diff(starts) / np.diff(account.piece_starts)[piece]
+    evidence = _likeness(account, belongs)[piece] * part.astype(np.float32)[:, None]
+    _sweep(
+        label,
+        confidence,
+        evidence,
+        mentions / mentions.sum(),
+        prior.astype(np.float32),
+        starts,
+        account.session,
+        *account.links,
+    )
     return by_size(account, label), confidence
+
+
+def _likeness(account: Account, belongs: Array) -> Array:
+    """The cosine of each piece with each cluster, taken without the piece's own session.
+
+    It places the plays whose groups the account has never played otherwise.
+    """
+    firsts, (pieces, sessions) = account.piece_starts[:-1], account.directions
+    session = account.session[firsts]
+    sums = sessions.T @ belongs
+    lengths = (sums**2).sum(axis=0) - belongs * (2 * sessions @ sums - belongs * (sessions**2).sum(1, keepdims=True))
+    products = pieces @ sums - belongs[session] * np.vecdot(pieces, sessions[session])[:, None]
+    return products / np.sqrt(np.abs(lengths) + 1)[session]
 
 
 def by_size(account: Account, label: Array) -> Array:
@@ -35,6 +63,7 @@ def by_size(account: Account, label: Array) -> Array:
 def _sweep(
     label: Array,
     confidence: Array,
+    evidence: Array,
     share: Array,
     prior: Array,
     starts: Array,
@@ -44,7 +73,6 @@ def _sweep(
     repeats: Array,
     first: Array,
     end: Array,
-    params: Array,
 ) -> None:
     """Relabel one session after another, in place, by a hidden Markov model over its stretches.
 
@@ -56,7 +84,7 @@ def _sweep(
     for one in range(len(voter)):
         voter[one] = label[mention_play[one]]
     votes = np.zeros(clusters)
-    evidence, belief = np.zeros((stretches, clusters), np.float32), np.zeros((stretches, clusters), np.float32)
+    belief = np.zeros((stretches, clusters), np.float32)
     opening = 0
     for stretch in range(stretches):
         for play in range(starts[stretch], starts[stretch + 1]):
@@ -67,16 +95,18 @@ def _sweep(
                 for other in range(first[one], end[one]):
                     if other != one:
                         votes[voter[other]] += 1
-                strength = params[1 + kind] * (1.0 if repeats[one] == 1 else repeats[one] ** -params[4])
+                strength = (ITEM_STRENGTH if kind else GROUP_STRENGTH) * (
+                    1.0 if repeats[one] == 1 else repeats[one] ** -REPEAT_POWER
+                )
                 for other in range(first[one], end[one]):
                     k = voter[other]
                     if votes[k] > 0:
-                        evidence[stretch, k] += strength * math.log(1 + votes[k] / (params[0] * share[k]))
+                        evidence[stretch, k] += strength * math.log(1 + votes[k] / (SMOOTHING * share[k]))
                         votes[k] = 0
         closing = stretch + 1
         if closing < stretches and session[starts[closing]] == session[starts[stretch]]:
             continue
-        switch = params[5] * (starts[closing] - starts[opening]) / (closing - opening)
+        switch = SWITCH * (starts[closing] - starts[opening]) / (closing - opening)
         _smooth(evidence, belief, prior[session[starts[opening]]], switch, opening, closing)
         for done in range(opening, closing):
             best = 0
@@ -96,7 +126,7 @@ def _smooth(evidence: Array, belief: Array, share: Array, switch: float, opening
     """Forward and backward over one session. With probability `switch` the next stretch's cluster is drawn afresh."""
     clusters = len(share)
     for stretch in range(opening, closing):
-        top = total = 0.0
+        top, total = -np.inf, 0.0
         for k in range(clusters):
             top = max(top, evidence[stretch, k])
         for k in range(clusters):

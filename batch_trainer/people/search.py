@@ -16,9 +16,10 @@ from batch_trainer.people.ties import measure_ties
 from whoplays.compiled import Array
 
 MOST_PEOPLE = 12
-MOST_RELABELLED = 40  # clusters; any more are too small to speak for their members
+MOST_RELABELLED = 30  # clusters; any more are too small to speak for their members
+MOST_CELLS = 20_000_000  # pieces times tastes, which bounds the memory of the first relabelling
 FEWEST_VISITS = 3.5  # sessions that make a person; a handover counts in part
-SURE = 0.5  # log odds at which two clusters are merged without asking whether one is a person
+SURE = 1.5  # log odds at which two clusters are merged without asking whether one is a person
 
 # Is shown each judge's name, the plays' labels and the cases before that judge. Fitting learns from these.
 Witness = Callable[[str, Array, Array], None]
@@ -31,7 +32,9 @@ class People(NamedTuple):
     certainty: Array
 
 
-def search(account: Account, judges: Judges, known: int = 0, witness: Witness = lambda *_: None) -> People:
+def search(
+    account: Account, judges: Judges, seed: int = 0, known: int = 0, witness: Witness = lambda *_: None
+) -> People:
     """Find the people, `known` of them if that is not 0."""
 
     def ask(name: str, label: Array, cases: Array) -> Array:
@@ -42,8 +45,8 @@ def search(account: Account, judges: Judges, known: int = 0, witness: Witness = 
         moved, confidence = relabel(account, label, starts, habits=label.max() < MOST_PEOPLE)
         return (moved, confidence) if moved.max() >= min(known - 1, label.max()) else (label, confidence / known)
 
-    label = by_size(account, np.repeat(find_tastes(account), np.diff(account.piece_starts)))
-    if label.max() + 1 < len(account.vectors):
+    label = by_size(account, np.repeat(find_tastes(account, seed), np.diff(account.piece_starts)))
+    if label.max() + 1 < len(account.vectors) < MOST_CELLS / (label.max() + 1):
         label, _ = settle(label, account.piece_starts)
     kept, refused = np.zeros(0), -8.0  # log odds of being a person: of all but the first, and of the last turned down
     while (clusters := int(label.max()) + 1) > max(known, 1):

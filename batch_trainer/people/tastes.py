@@ -6,22 +6,25 @@ import numpy as np
 from scipy.sparse import csr_array
 from sklearn.cluster import affinity_propagation
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import pairwise_distances_argmin
+from sklearn.preprocessing import normalize
 
-from batch_trainer.people.account import Account
+from batch_trainer.people.account import Account, centred
 from whoplays.compiled import Array
 from whoplays.ragged import owners_of
 
-SAMPLE = 200  # pieces among which exemplars are sought
+SMALL = 100  # pieces
+SAMPLE = 400  # pieces among which exemplars are sought
 SPREADS = 3
 
 
-def find_tastes(account: Account) -> Array:
+def find_tastes(account: Account, seed: int) -> Array:
     """Each piece's taste. In a small account every piece is its own exemplar."""
     pieces = len(account.vectors)
-    if pieces <= SAMPLE:
+    if pieces <= SMALL:
         return np.arange(pieces, dtype=np.int32)
     vectors = _spread(account)
-    sample = vectors[np.linspace(0, pieces - 1, SAMPLE).astype(int)]
+    sample = vectors[np.linspace(0, pieces - 1, min(SAMPLE, pieces)).astype(int)]
     similarity = sample @ sample.T
     with warnings.catch_warnings():
         # Exemplars that have not settled are still a fair start, and so is one among equal pieces.
@@ -29,13 +32,13 @@ def find_tastes(account: Account) -> Array:
         warnings.filterwarnings("ignore", "All samples have mutually equal similarities")
         exemplars, _ = affinity_propagation(
             similarity,
-            preference=np.quantile(similarity, 0.95),
+            preference=np.quantile(similarity, 0.97),
             damping=0.6,
             max_iter=40,
             convergence_iter=5,
-            random_state=0,
+            random_state=seed,
         )
-    return np.argmax(vectors @ sample[exemplars if len(exemplars) else [0]].T, axis=1).astype(np.int32)
+    return pairwise_distances_argmin(vectors, sample[exemplars if len(exemplars) else [0]])
 
 
 def _spread(account: Account) -> Array:
@@ -50,12 +53,7 @@ def _spread(account: Account) -> Array:
         shape,
     )
     per_mark = 1 / has.sum(axis=0)[:, None]
-    vectors = _unit(account.vectors - account.vectors.mean(axis=0))
+    vectors = account.directions[0]
     for _ in range(SPREADS):
-        vectors = _unit(has @ (per_mark * (has.T @ vectors)) + 0.1 * vectors)
-        vectors = _unit(vectors - vectors.mean(axis=0))
+        vectors = centred(normalize(has @ (per_mark * (has.T @ vectors)) + 0.1 * vectors))
     return vectors
-
-
-def _unit(vectors: Array) -> Array:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)

@@ -9,12 +9,13 @@ from batch_trainer.people.account import MARKS, Account
 from batch_trainer.people.circumstances import ERAS, FIRST_DEVICE, FIRST_HOUR, SLOTS
 from whoplays.compiled import Array, inner, kernel
 
-# Between clusters: links by each mark, then these.
-RARE, FOLLOWS, ECHOES, CLASHES = range(MARKS, MARKS + 4)
-LINKS = RARE + 1
+# Between clusters: links by each mark; links by group, counting more the fewer sessions they span; pieces that follow
+# each other in a session; and sessions that run at the same time.
+NEAR, FOLLOWS, CLASHES = range(MARKS, MARKS + 3)
+LINKS = NEAR + 1
 # Of one cluster: its links of each kind, then these, then its sessions in each slot.
 SESSIONS, PIECES, FIRST_SLOT = range(LINKS, LINKS + 3)
-FEATURES = 5 * LINKS + 19
+FEATURES = 5 * LINKS + 18
 
 
 class Ties(NamedTuple):
@@ -24,7 +25,7 @@ class Ties(NamedTuple):
 
 
 def measure_ties(account: Account, label: Array) -> Ties:
-    plays = account.session, account.weight, account.reach
+    plays = account.session, account.weight
     between, totals, sums = _count(
         label,
         int(label.max()) + 1,
@@ -45,7 +46,6 @@ def _count(
     vectors: Array,
     session: Array,
     weight: Array,
-    reach: Array,
     slots: Array,
     clash: Array,
     mention: Array,
@@ -75,7 +75,6 @@ def _count(
             elif clash[session[play]] >= 0:
                 between[a, label[clash[session[play]]], CLASHES] += 1
             piece += 1
-        rarity = 1 / (1 + 20 * reach[play]) ** 2
         for kind in range(MARKS):
             one = mention[play, kind]
             if one < 0:
@@ -84,10 +83,9 @@ def _count(
             for other in range(first[one], end[one]):
                 if other != one:
                     between[a, voter[other], kind] += part
-                    if kind == 0:
-                        between[a, voter[other], RARE] += part * rarity
-            if kind == 0 and mention_play[one] != play:
-                between[a, voter[one], ECHOES] += 1 / repeats[one]
+            if kind == 0 and one > first[one]:
+                gap = session[play] - session[mention_play[one - 1]]
+                between[a, voter[one - 1], NEAR] += part / (1 + gap / 4)
     for a in range(clusters):
         for b in range(a + 1):
             for kind in range(CLASHES + 1):
@@ -118,8 +116,8 @@ def describe(between: Array, totals: Array, products: Array, a: int, b: int, out
     out[at], out[at + 1] = totals[a, SESSIONS] + 0.2, totals[b, SESSIONS] + 0.2
     out[at + 2], out[at + 3] = totals[a, PIECES] + 0.5, totals[b, PIECES] + 0.5
     out[at + 4], out[at + 5] = totals[whole, SESSIONS], totals[whole, PIECES]
-    out[at + 6], out[at + 7] = between[a, b, FOLLOWS] + 0.1, between[a, b, ECHOES] + 0.1
-    for feature in range(at + 8):
+    out[at + 6] = between[a, b, FOLLOWS] + 0.1
+    for feature in range(at + 7):
         out[feature] = math.log(out[feature])
     overlap = alone_a = alone_b = 0.0
     for era in range(FIRST_SLOT, FIRST_SLOT + ERAS):
@@ -127,19 +125,19 @@ def describe(between: Array, totals: Array, products: Array, a: int, b: int, out
         overlap += math.sqrt(part_a * part_b)
         alone_a += math.sqrt(part_a / ERAS)
         alone_b += math.sqrt(part_b / ERAS)
-    out[at + 8], out[at + 9], out[at + 10] = overlap, alone_a, alone_b
-    out[at + 11] = products[a, b] / math.sqrt(products[a, a] * products[b, b] + 1e-9)
+    out[at + 7], out[at + 8], out[at + 9] = overlap, alone_a, alone_b
+    out[at + 10] = products[a, b] / math.sqrt(products[a, a] * products[b, b] + 1e-9)
     # The same cosine about the account's own mean.
     share_a, share_b = totals[a, PIECES] / totals[whole, PIECES], totals[b, PIECES] / totals[whole, PIECES]
     mean = products[whole, whole]
     both = products[a, b] - share_a * products[b, whole] - share_b * products[a, whole] + share_a * share_b * mean
     own_a = products[a, a] - 2 * share_a * products[a, whole] + share_a * share_a * mean
     own_b = products[b, b] - 2 * share_b * products[b, whole] + share_b * share_b * mean
-    out[at + 12] = both / math.sqrt(abs(own_a * own_b) + 1e-9)
-    out[at + 13], out[at + 14] = _habits(totals, a, b, FIRST_HOUR, FIRST_DEVICE)
-    out[at + 15], out[at + 16] = _habits(totals, a, b, FIRST_DEVICE, SLOTS)
-    out[at + 17] = math.log(1 + 2 * between[a, b, CLASHES])
-    out[at + 18] = math.log(1 + between[a, a, CLASHES] + between[b, b, CLASHES])
+    out[at + 11] = both / math.sqrt(abs(own_a * own_b) + 1e-9)
+    out[at + 12], out[at + 13] = _habits(totals, a, b, FIRST_HOUR, FIRST_DEVICE)
+    out[at + 14], out[at + 15] = _habits(totals, a, b, FIRST_DEVICE, SLOTS)
+    out[at + 16] = math.log(1 + 2 * between[a, b, CLASHES])
+    out[at + 17] = math.log(1 + between[a, a, CLASHES] + between[b, b, CLASHES])
 
 
 @inner
