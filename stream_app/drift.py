@@ -32,7 +32,7 @@ class DriftWatch:
         self._known += int(known_item.sum())
         if self._plays >= _PLAYS:
             observation = (snapshot, self._confidence / self._plays, 1 - self._known / self._plays)
-            self._observations.extend([observation] * min(self._plays // _PLAYS, 20))
+            self._observations.extend([observation] * min(self._plays // _PLAYS, 50))
             self._plays, self._confidence, self._known = 0, 0.0, 0
 
     def check(self) -> str | None:
@@ -65,21 +65,21 @@ class Detectors:
 
         if snapshot != self._snapshot:
             self._snapshot, self._reported = snapshot, False
-            self._windows = {"confidence": ADWIN(), "the share of unknown items": ADWIN()}
+            self._windows = {"confidence": ADWIN(clock=4), "the share of unknown items": ADWIN(clock=4)}
             self._best: dict[str, float] = {}
         for (name, window), value, sign in zip(self._windows.items(), (confidence, unknown), (1, -1)):
             before = window.estimation
             window.update(value)
-            if window.drift_detected and not self._reported:
-                best = self._best[name] = sign * max(sign * before, sign * self._best.get(name, before))
-                if sign * (best - window.estimation) > _MARGIN:
-                    self._reported = True
-                    return f"{name} went from {best:.2f} to {window.estimation:.2f}"
+            if window.drift_detected:  # the window now sheds its past a little at a time
+                self._best[name] = sign * max(sign * before, sign * self._best.get(name, before))
+            if name in self._best and not self._reported and sign * (self._best[name] - window.estimation) > _MARGIN:
+                self._reported = True
+                return f"{name} went from {self._best[name]:.2f} to {window.estimation:.2f}"
         return None
 
 
 def _detect() -> None:
-    os.nice(19)
+    os.nice(5)
     detectors = Detectors()
     for line in sys.stdin:
         drifts = [detectors.update(*observation) for observation in json.loads(line)]

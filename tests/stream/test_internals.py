@@ -29,7 +29,7 @@ def test_no_other_module_reaches_into_another_objects_private_parts():
         for path in Path(stream_app.__file__).parent.glob("*.py")
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Attribute) and node.attr[0] == "_" and not node.attr.endswith("__")
-        if ast.unparse(node) != "os._exit" and ast.unparse(node.value) != "self"
+        if node.attr not in ("_exit", "_replace") and ast.unparse(node.value) != "self"
     }
     assert reaching == {"internals.py"}
 

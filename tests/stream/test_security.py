@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 from kafka import KafkaAdminClient
+from kafka.admin import ACL, ACLOperation, ACLPermissionType, ACLResourcePatternType, ResourcePattern, ResourceType
 
 from stream_app import connection
 from stream_app.connection import connected
@@ -15,6 +16,7 @@ from tests.stream.workers import Deployment
 from whoplays.errors import WhoplaysError
 
 PASSWORD = "correct-horse"
+PREFIXED = ACLResourcePatternType.PREFIXED
 
 
 @pytest.fixture(scope="module")
@@ -51,13 +53,15 @@ def secured(tmp_path_factory):
     subprocess.run([kafka_home() / "jdk/bin/keytool", *trust.split()], cwd=folder, check=True, capture_output=True)
     with own_kafka(folder, properties) as server:
         scram = f"SCRAM-SHA-256=[password={PASSWORD}],SCRAM-SHA-512=[password={PASSWORD}]"
-        for tool in (
-            f"kafka.admin.ConfigCommand --zookeeper {server.zookeeper} --alter --add-config {scram} "
-            "--entity-type users --entity-name app",
-            f"kafka.admin.AclCommand --bootstrap-server {server.address} --add --allow-principal User:app "
-            "--operation Read --operation Write --topic test- --group test- --resource-pattern-type prefixed",
-        ):
-            subprocess.run(server.java(*tool.split()), check=True, capture_output=True)
+        tool = f"kafka.admin.ConfigCommand --zookeeper {server.zookeeper} --alter --entity-type users --entity-name app"
+        subprocess.run(server.java(*tool.split(), "--add-config", scram), check=True, capture_output=True)
+        rights = [
+            ACL("User:app", "*", operation, ACLPermissionType.ALLOW, ResourcePattern(kind, "test-", PREFIXED))
+            for operation in (ACLOperation.READ, ACLOperation.WRITE)
+            for kind in (ResourceType.TOPIC, ResourceType.GROUP)
+        ]
+        with connected(KafkaAdminClient, KafkaSettings(broker=server.address)) as admin:
+            assert not admin.create_acls(rights)["failed"]
         server.ports = ports
         yield server
 
