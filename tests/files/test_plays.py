@@ -3,12 +3,14 @@ import gzip
 import json
 import lzma
 import tarfile
+import uuid
 import zipfile
 from datetime import UTC, datetime
 
 import fsspec
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from whoplays.errors import WhoplaysError
@@ -97,7 +99,15 @@ def test_folders_globs_archives_and_urls(tmp_path):
     folder = tmp_path / "day=[1]"
     folder.mkdir()
     read_plays([]).plays.write_parquet(folder / "empty.parquet")
-    files = {"a.csv": CLEAN, "b.csv": "", "c.csv": HEADER, "d.json": "[]", "e.parquet": "", "README.txt": "Hello"}
+    files = {
+        "a.csv": CLEAN,
+        "b.csv": "",
+        "b2.csv": ",,\n",
+        "c.csv": HEADER,
+        "d.json": "[]",
+        "e.parquet": "",
+        "README.txt": "Hello",
+    }
     for name, text in (files | {"_SUCCESS": "x", "chart.png": "x"}).items():
         (folder / name).write_text(text, "utf-8")
     with zipfile.ZipFile(tmp_path / "all.zip", "w") as zipped, tarfile.open(tmp_path / "all.tar.gz", "w:gz") as tar:
@@ -122,6 +132,27 @@ def test_numeric_ids_are_read_as_their_text(read):
     assert read(frame.write_ndjson(), "p.jsonl").plays.select("account_id", "item_id").rows() == expected
     inexact = plays_of_frame(frame.cast({"account_id": pl.Float64}))
     assert causes(inexact) == {1: "account_id is a float too large to be exact; store ids as text"}
+
+
+def test_parquet_types(tmp_path):
+    account = uuid.UUID(int=2**127 + 5)
+    columns = {
+        "account_id": pa.array([account.bytes], pa.uuid()),
+        "item_id": pa.array(["i"]).dictionary_encode(),
+        "timestamp": pa.array([1708896600], pa.int32()),
+        "device_id": [b"sixteen letters."],
+    }
+    pq.write_table(pa.table(columns), tmp_path / "p.parquet")
+    assert read_plays([tmp_path / "p.parquet"]).plays.rows() == [(None, str(account), "i", SECOND, "sixteen letters.")]
+    with pytest.raises(WhoplaysError, match="32-bit"):
+        plays_of_frame(pl.DataFrame(JSON_ROWS[1]).cast({"timestamp": pl.Float32}))
+
+
+@pytest.mark.parametrize("value", ["1e999", r'"\ud800"', "NaN"])
+def test_a_json_value_that_means_nothing_costs_only_its_row(read, value):
+    rows = [f'{{"account_id": {account}, "item_id": 2.0, "timestamp": 1}}' for account in (value, "9" * 60)]
+    result = read("\n".join(rows), "p.jsonl")
+    assert (result.plays.row(0)[1:3], list(causes(result))) == (("9" * 60, "2"), [1])
 
 
 def test_mapping_reaches_other_names_and_nested_fields(read, tmp_path):

@@ -7,6 +7,7 @@ import polars as pl
 
 from whoplays.errors import WhoplaysError
 from whoplays.fields import parse_fields
+from whoplays.files.layouts import METADATA
 from whoplays.files.metadata import as_vectors, split_lists
 from whoplays.files.rows import checked_ids
 from whoplays.files.settings import CATALOG_FIELDS, ReadSettings
@@ -57,8 +58,9 @@ def _items(rows: pl.DataFrame, names: dict[str, list[str]], required: set[str]) 
         numbers = pl.concat_list(pl.col(parts[at] for at in sorted(parts)).cast(pl.String).str.replace(",", "."))
         vectors = as_vectors(others.select(numbers.list.drop_nulls()).to_series(), lines)
         others = others.drop(parts.values())
-    metadata = {column.name.strip().lower(): as_text(column) for column in others if column.count()}
-    columns += [text.alias(name) for name, text in metadata.items() if name not in CATALOG_FIELDS]
+    others = others.drop(CATALOG_FIELDS, strict=False)  # the mapping has put other columns in their place
+    usual = {column: name for name in METADATA if name != "title" and (column := find_column(others.columns, name))}
+    columns += [as_text(column) for column in others.rename(usual) if column.count()]
     return pl.DataFrame(columns if vectors is None else [*columns, vectors])
 
 

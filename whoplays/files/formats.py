@@ -42,8 +42,8 @@ def open_table(source: Source, encoding: str, expected: Collection[str] = ()) ->
 def _text_table(stream: IO[bytes], encoding: str, delimited: bool, expected: Collection[str]) -> Table | None:
     text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
     head = text.read(BLOCK_CHARACTERS).removeprefix("\ufeff")
-    start = head.lstrip()[:1]
-    if not start:
+    start = head.lstrip(", ;\t\n")[:1]
+    if not start and len(head) < BLOCK_CHARACTERS - 1:
         return None
     if start == "[" and not delimited:
         lines = lines_of_array(head + text.read())

@@ -7,7 +7,7 @@ import msgspec
 import polars as pl
 
 from whoplays.errors import WhoplaysError
-from whoplays.files.table import NOT_DECODED, UNDECODED_BYTE, numbered, with_broken
+from whoplays.files.table import CAUSE, LINE, NOT_DECODED, UNDECODED_BYTE, numbered, with_broken
 
 _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _SAMPLE_LINES = 1000
@@ -19,25 +19,19 @@ class JsonLines:
     def __init__(self, blocks: Iterator[str]) -> None:
         first = next(blocks)
         self._blocks = chain([first], blocks)
-        sample, causes = _sound_lines(first.lstrip().split("\n", _SAMPLE_LINES)[:-1], 1)
-        if not sample:
-            raise WhoplaysError(f"the first line {causes[min(causes)]}. Give one JSON object a line, or one array.")
-        self.columns = _keys("\n".join(sample.values()).encode())
+        sample = _line_by_line(first.lstrip().split("\n", _SAMPLE_LINES)[:-1], 1, None, ())
+        if len(sample) and not sample[CAUSE].has_nulls():
+            raise WhoplaysError(f"the first line {sample[CAUSE][0]}. Give one JSON object a line, or one array.")
+        self.columns = sample.drop(LINE, CAUSE).columns
 
     def read(self, names: Collection[str] | None, flat: Collection[str] = ()) -> Iterator[pl.DataFrame]:
         line = 1
         for text in self._blocks:
-            count = text.count("\n")
-            try:
-                block = _parse(text.encode(), names)
-            except (UnicodeError, msgspec.DecodeError, RecursionError, pl.exceptions.PolarsError):
-                block = None
-            if block is not None and len(block) == count and not _may_nest(block, flat):
+            count, block = text.count("\n"), _at_once(text, names, flat)
+            if block is not None and len(block) == count:
                 yield numbered(block, pl.int_range(line, line + count))
             else:
-                sound, causes = _sound_lines(text.split("\n"), line, flat)
-                block = _parse("\n".join(sound.values()).encode(), names)
-                yield with_broken(numbered(block, pl.Series(list(sound))), causes)
+                yield _line_by_line(text.split("\n"), line, names, flat)
             line += count
 
 
@@ -52,42 +46,42 @@ def lines_of_array(text: str) -> str:
     return b"\n".join(elements).decode()
 
 
-def _parse(data: bytes, names: Collection[str] | None) -> pl.DataFrame:
-    schema = dict.fromkeys(_keys(data) if names is None else names, pl.String)
-    block = pl.read_ndjson(data, schema=schema) if data else pl.DataFrame(schema=schema)
-    if b"\\" not in data:
-        return block
-    # polars leaves out escapes when it gives a list or an object as text, so those that had any are taken as written.
-    for column in block:
-        if (rows := column.str.contains(r"(?s)^[\[{].*[\\\p{Cc}]").arg_true()).len():
-            lines = [line for line in data.split(b"\n") if line.strip()]
-            written = (bytes(_OBJECT.decode(lines[row])[column.name]).decode() for row in rows)
-            texts = [msgspec.json.decode(value) if value.startswith('"') else value for value in written]
-            block = block.with_columns(column.scatter(rows, texts))
-    return block
+def _at_once(text: str, names: Collection[str] | None, flat: Collection[str]) -> pl.DataFrame | None:
+    """None unless every line is sound, and polars can be trusted with it."""
+    try:
+        data = text.encode()
+        keys = chain.from_iterable(_OBJECT.decode_lines(data)) if names is None else names
+        block = pl.read_ndjson(data, schema=dict.fromkeys(keys, pl.String))
+    except (UnicodeError, msgspec.DecodeError, RecursionError, pl.exceptions.PolarsError):
+        return None
+    if any(block[name].str.contains(r"^(?:[\[{]|true$|false$)").any() for name in flat):
+        return None
+    # polars leaves out escapes when it gives a list or an object as text, and reads half a surrogate pair as NUL.
+    garbled = "\\" in text and any(column.str.contains(r"(?s)^[\[{].*[\\\p{Cc}]|\x00").any() for column in block)
+    return None if garbled else block
 
 
-def _may_nest(block: pl.DataFrame, names: Collection[str]) -> bool:
-    return any(block[name].str.contains(r"^(?:[\[{]|true$|false$)").any() for name in names)
-
-
-def _keys(data: bytes) -> list[str]:
-    return list(dict.fromkeys(chain.from_iterable(_OBJECT.decode_lines(data))))
-
-
-def _sound_lines(lines: list[str], first: int, flat: Collection[str] = ()) -> tuple[dict[int, str], dict[int, str]]:
-    """By line number: the lines that are objects, and what is wrong with the others."""
-    sound, causes = {}, {}
+def _line_by_line(lines: list[str], first: int, names: Collection[str] | None, flat: Collection[str]) -> pl.DataFrame:
+    rows, causes = {}, {}
     for number, line in enumerate(lines, first):
-        line = line.strip().removeprefix("\ufeff")
+        if not (line := line.strip().removeprefix("\ufeff")):
+            continue
         try:
-            values = _OBJECT.decode(line) if line else {}
+            values = _OBJECT.decode(line)
             if nested := [name for name in flat if name in values and memoryview(values[name])[0] in b"[{tf"]:
                 causes[number] = f"{nested[0]} is neither text nor a number"
-            elif line:
-                sound[number] = line
-        except msgspec.ValidationError:
-            causes[number] = "is not a JSON object"
+            else:
+                rows[number] = {key: _text(value) for key, value in values.items() if names is None or key in names}
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            causes[number] = NOT_DECODED if UNDECODED_BYTE.search(line) else f"is not valid JSON ({error})"
-    return sound, causes
+            wrong = f"is not valid JSON ({error})" if line.startswith("{") else "is not a JSON object"
+            causes[number] = NOT_DECODED if UNDECODED_BYTE.search(line) else wrong
+    keys = dict.fromkeys(chain.from_iterable(rows.values()) if names is None else names)
+    block = pl.DataFrame([pl.Series(key, [row.get(key) for row in rows.values()], pl.String) for key in keys])
+    return with_broken(numbered(block, pl.Series(list(rows))), causes)
+
+
+def _text(raw: msgspec.Raw) -> str | None:
+    if memoryview(raw)[0] in b"[{tf":
+        return bytes(raw).decode()
+    value = msgspec.json.decode(raw)
+    return None if value is None else str(int(value) if isinstance(value, float) and value.is_integer() else value)

@@ -5,7 +5,10 @@ import glob
 import gzip
 import lzma
 import re
+import shutil
 import tarfile
+import tempfile
+import weakref
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -24,7 +27,6 @@ from whoplays.errors import WhoplaysError
 PARQUET = (".parquet", ".pq")
 JSON = (".jsonl", ".ndjson", ".json")
 DELIMITED = (".csv", ".tsv", ".tab", ".psv")
-_ARCHIVES = (".zip", ".tar", ".tgz")
 _DECOMPRESS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
@@ -48,7 +50,7 @@ class Source:
     @property
     def suffix(self) -> str:
         """In lower case, and leaving out that of any compression."""
-        path = PurePosixPath(self.name.lower())
+        path = self._path
         return (path.with_suffix("") if path.suffix in _DECOMPRESS else path).suffix
 
     @property
@@ -56,14 +58,14 @@ class Source:
         return self.named or self.suffix in (*PARQUET, *JSON, *DELIMITED, ".txt", "")
 
     @property
-    def is_compressed(self) -> bool:
-        return PurePosixPath(self.name.lower()).suffix in _DECOMPRESS
+    def _path(self) -> PurePosixPath:
+        return PurePosixPath(re.sub(r"\.tgz$", ".tar.gz", self.name.lower()))
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The decompressed bytes. A failure to read them, at any time, names the file."""
         with _naming(self.name), self.open_raw() as raw:
-            yield _DECOMPRESS[PurePosixPath(self.name.lower()).suffix](raw) if self.is_compressed else raw
+            yield _DECOMPRESS[self._path.suffix](raw) if self._path.suffix in _DECOMPRESS else raw
 
 
 def find_sources(given: str | Path) -> list[Source]:
@@ -104,23 +106,17 @@ def _remote(url: str) -> list[Source]:
 
 
 def _unpacked(source: Source) -> list[Source]:
-    if source.suffix not in _ARCHIVES:
+    if source.suffix not in (".zip", ".tar"):
         return [source]
-    with _archive(source) as archive:
+    # A compressed tar can only be read from its start, so each of its files would otherwise cost the whole.
+    copy = tempfile.NamedTemporaryFile()  # noqa: SIM115
+    with source.open() as stream:
+        shutil.copyfileobj(stream, copy)
+        copy.seek(0)
+        archive = fsspec.filesystem(source.suffix[1:], fo=copy, skip_instance_cache=True)
+        weakref.finalize(archive, copy.close)
         names = [name for name in sorted(archive.find("")) if not _CLUTTER.search(name.removeprefix("./"))]
-    return [Source(f"{source.name}/{name}", partial(_member, source, name)) for name in names]
-
-
-@contextmanager
-def _archive(source: Source) -> Iterator[Any]:
-    with _naming(source.name), source.open_raw() as raw:
-        yield fsspec.filesystem("zip" if source.suffix == ".zip" else "tar", fo=raw, skip_instance_cache=True)
-
-
-@contextmanager
-def _member(source: Source, name: str) -> Iterator[IO[bytes]]:
-    with _archive(source) as archive, archive.open(name) as member:
-        yield member
+    return [Source(f"{source.name}/{name}", partial(archive.open, name)) for name in names]
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from typing import Protocol
 
 import polars as pl
@@ -77,6 +78,10 @@ def as_text(column: pl.Series) -> pl.Series:
         column = column.fill_nan(None)
         whole = column.cast(pl.Int64, strict=False).cast(pl.String)
         return whole.zip_with((column == column.floor()) & whole.is_not_null(), column.cast(pl.String))
+    if column.dtype == pl.Binary and (column.bin.size() == 16).all():
+        with suppress(pl.exceptions.PolarsError):
+            return column.cast(pl.String)
+        return column.bin.encode("hex").str.replace("(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-")  # UUIDs
     if column.dtype.is_nested():
         wrapped = column.to_frame("v").select(pl.struct("v").struct.json_encode()).to_series()
         return wrapped.str.strip_prefix('{"v":').str.strip_suffix("}").replace("null", None).alias(column.name)

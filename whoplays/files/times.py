@@ -16,6 +16,7 @@ _CLOCK = (
 )
 _DATE = r"^\W*(?<a>\d{1,4}|[a-z]{3,9})(?<mark>\W+)(?<b>\d\d?|[a-z]{3,9})\W+(?<c>\d{1,4})\W*$"
 _FILLER = r"\b(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|at|of)\b"
+_GROUPED = r"^\d{1,3}(?:[,.'\s]\d{3}){3,}$"
 _COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)t?(\d\d)(\d\d)(\d\d)"
 _COMPACT_FROM, _COMPACT_TO = 1970_00_00_000000, 2100_00_00_000000  # as milliseconds, the years 2594 to 2635
 _EXCEL_EPOCH_DAY = 25_569
@@ -29,7 +30,9 @@ def readings(times: pl.Series, settings: ReadSettings) -> pl.DataFrame:
     if pattern:
         text = as_text(times).str.strip_chars()
         return _same(_epoch(text.str.to_datetime(pattern, time_unit="ms", strict=False), settings))
-    if times.dtype.is_numeric() and not times.is_between(_COMPACT_FROM, _COMPACT_TO).any():
+    if times.dtype == pl.Float32:
+        raise WhoplaysError("the times are 32-bit floats, which round them by minutes. Export them as integers.")
+    if times.dtype.is_numeric() and not times.cast(pl.Float64).is_between(_COMPACT_FROM, _COMPACT_TO).any():
         return _same(_from_number(times, settings))
     text = as_text(times)
     ms = pl.repeat(None, len(text), dtype=pl.Int64, eager=True)
@@ -130,7 +133,8 @@ def _from_words(text: pl.Series, settings: ReadSettings) -> pl.DataFrame:
     offset = (whole("hours") * 60 + whole("minutes")) * pl.when(pl.col("sign") == "-").then(-60_000).otherwise(60_000)
     zoned = pl.col("utc").is_not_null() | pl.col("sign").is_not_null()
 
-    known = _parse(text, None, settings)
+    ungrouped = text.zip_with(~text.str.contains(_GROUPED), text.str.replace_all(r"\D", ""))
+    known = _parse(ungrouped.str.replace(",", "."), None, settings)
     result = {}
     for order in ORDERS:
         written = parts.select(pl.format("{} {}", _date(order, settings), clock)).to_series()
