@@ -13,8 +13,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from stream_app.connection import connected
 from stream_app.embedded import embedded_broker
-from stream_app.producing import producing
-from stream_app.records import by_partition
+from stream_app.producing import as_json, producing
+from stream_app.records import by_partition, record_batches
 from stream_app.topics import Topics
 from tests.brokers import environment, unique_settings, wait_until
 from tests.dashboard.conftest import AWKWARD, MARKUP, TOKEN, api
@@ -121,9 +121,7 @@ def test_an_account_can_be_found_and_read_by_keyboard_and_without_colour(page, u
     page.keyboard.press("End")
     expect(page.locator("#tip")).to_contain_text("% sure")
     latest = page.locator("#tip").text_content()
-    page.keyboard.press("Shift+Tab")
-    page.keyboard.press("Shift+Tab")
-    for key in ("Enter", "Tab", "Tab", "End"):  # Earlier, and back to the timeline
+    for key in ("Tab", "Home", "Shift+Tab", "End"):  # slide to the first sessions, and go back to the timeline
         page.keyboard.press(key)
     assert page.locator("#tip").text_content() != latest
     check_looks(page, "account")
@@ -173,7 +171,11 @@ def test_live_plays_from_a_real_worker(page, folder, kafka, homes, tmp_path):
             try:
                 marks = page.get_by_role("img", name="The confidence").locator(".mark")
                 expect(marks).to_have_count(20)
-                producer.send_plays(plays[20:25])
+                producer.send_plays(plays[20:21])
+                for partition in range(4):  # most are in the wrong partition, and reach their worker by forwarding
+                    play = plays.slice(21 + partition, 1)
+                    expect(marks).to_have_count(21 + partition)
+                    producer.send({partition: record_batches(Texts.of(play["account_id"]), as_json(play))})
                 expect(marks).to_have_count(25)
                 expect(page.locator(".plays tbody tr").first).to_contain_text(f"{plays['timestamp'][24]:%H:%M:%S}")
                 check_looks(page, "live")

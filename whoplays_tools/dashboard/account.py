@@ -11,7 +11,7 @@ from whoplays.engine import Engine
 from whoplays.reasons import recommendations
 from whoplays.reports import TOP, AccountReport
 
-TIMELINE_SESSIONS = 2000
+TIMELINE_SESSIONS = 5000
 # t-SNE takes about a second for this many points.
 MAP_SESSIONS, MAP_EXEMPLARS = 300, 60
 _FEWEST_FOR_TSNE = 12
@@ -54,7 +54,12 @@ def map_sessions(report: AccountReport) -> dict[str, Any]:
     sessions, (exemplars, owners) = _sessions(report), report.exemplars()
     if sessions.is_empty():
         return {"of": 0, "sessions": [], "exemplars": []}
-    shown, tastes = _spread(len(sessions), MAP_SESSIONS), _spread(len(owners), MAP_EXEMPLARS)
+    # Each person gets as many points as the others, if they have the sessions, so that a small one is not lost.
+    by_person = sessions.with_row_index().group_by("person_id").agg("index")["index"]
+    shown = np.sort(
+        np.concatenate([own.to_numpy()[_spread(len(own), MAP_SESSIONS // len(by_person))] for own in by_person])
+    )
+    tastes = _spread(len(owners), MAP_EXEMPLARS)
     vectors = report.session_vectors()
     x, y = _flatten(np.concatenate([vectors[shown], exemplars[tastes]])).T
     nearest = (2 * exemplars[tastes] @ vectors.T - (vectors**2).sum(axis=1)).argmax(axis=1)

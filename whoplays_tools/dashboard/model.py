@@ -12,7 +12,6 @@ import polars as pl
 
 from whoplays.compiled import Array
 from whoplays.engine import Engine
-from whoplays.errors import WhoplaysError
 from whoplays.models import ModelFolder
 from whoplays.models.erased import NEVER, Erased, covers
 from whoplays.reports import SHARED, AccountReport, accounts_table, describe_items
@@ -125,7 +124,7 @@ class Follower:
                     if (version := self._models.current()) != self.model.snapshot.version:
                         self._use(self._models.load(version))
                     self.problem = None
-            except (WhoplaysError, OSError) as error:
+            except Exception as error:  # were this thread to end, erased accounts would stay on show
                 self.problem = f"Still showing snapshot {self.model.snapshot.version}. {error}"
                 retry_at = time.monotonic() + _RETRY_SECONDS
 

@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any, TypeVar
 
@@ -12,15 +12,18 @@ import msgspec
 from kafka import KafkaAdminClient, TopicPartition
 
 from stream_app.connection import connected
-from stream_app.reader import Reader, reading
+from stream_app.reader import Messages, Reader, reading
+from stream_app.records import partitions_of
 from stream_app.settings import KafkaSettings
 from whoplays.errors import WhoplaysError
 from whoplays.messages import Assignment, Reject
+from whoplays.texts import Texts
 from whoplays_tools.dashboard.health import Health, Offsets
 
 KEPT_ASSIGNMENTS = 20_000
 # When a partition is further ahead than this, skip: the page is a window, and must not cost what a worker does.
-MAX_BEHIND = 2_000
+MAX_BEHIND, MAX_BEHIND_FOLLOWED = 1_000, 50_000
+FOLLOWED_ACCOUNTS, KEPT_OF_FOLLOWED = 16, 100
 _SHOWN_REJECTS = 5
 _LOOKING_SECONDS = 10
 _SILENT_SECONDS = 10
@@ -34,6 +37,9 @@ class Stream:
     def __init__(self, kafka: KafkaSettings) -> None:
         self._kafka, self._health = kafka, Health()
         self._assignments: deque[tuple[bytes | None, bytes | None]] = deque(maxlen=KEPT_ASSIGNMENTS)
+        # Kept apart, since on a busy stream the others would push an account's plays out within a second.
+        self._followed: dict[bytes | None, deque[bytes | None]] = {}
+        self._lock = threading.Lock()
         self._rejects: deque[bytes | None] = deque(maxlen=_SHOWN_REJECTS)
         self._problem: str | None = None
         self._heard, self._looked, self._skipped = time.monotonic(), -math.inf, -math.inf
@@ -42,8 +48,8 @@ class Stream:
         while not stop.is_set():
             try:
                 self._watch(stop)
-            except WhoplaysError as error:
-                self._problem = str(error)
+            except Exception as error:  # whatever the client raises, the page must say so and the watch go on
+                self._problem = str(error) if isinstance(error, WhoplaysError) else repr(error)
                 stop.wait(2)
 
     def health(self) -> dict[str, Any]:
@@ -58,12 +64,27 @@ class Stream:
     def latest(self, account: str | None = None) -> Iterator[Assignment]:
         """Assignments, of one account or of all, the newest first."""
         self._looked = time.monotonic()
-        key = account.encode(errors="replace") if account else None
-        return _decoded((value for of, value in reversed(list(self._assignments)) if key in (None, of)), Assignment)
+        with self._lock:
+            values = self._follow(account.encode()) if account else (value for _, value in self._assignments)
+            return _decoded(reversed(list(values)), Assignment)
 
     @property
     def is_sampling(self) -> bool:
         return time.monotonic() - self._skipped < _LOOKING_SECONDS
+
+    def _follow(self, key: bytes) -> deque[bytes | None]:
+        earlier = (value for of, value in self._assignments if of == key)
+        self._followed[key] = self._followed.pop(key) if key in self._followed else deque(earlier, KEPT_OF_FOLLOWED)
+        if len(self._followed) > FOLLOWED_ACCOUNTS:
+            del self._followed[next(iter(self._followed))]
+        return self._followed[key]
+
+    def _keep(self, messages: Messages) -> None:
+        with self._lock:
+            self._assignments.extend(arrived := list(zip(messages.keys, messages.values)))
+            for key, value in arrived:
+                if key in self._followed:
+                    self._followed[key].append(value)
 
     def _watch(self, stop: threading.Event) -> None:
         kafka = self._kafka
@@ -71,7 +92,6 @@ class Stream:
             admin = stack.enter_context(connected(KafkaAdminClient, kafka))
             topics = (kafka.plays_topic, kafka.forwarded, kafka.assignments_topic, kafka.rejected_topic)
             plays, forwarded, answers, rejects = (stack.enter_context(reading(kafka, topic)) for topic in topics)
-            self._assignments.clear()
             self._rejects.clear()
             was_looking, due = False, 0.0
             while not stop.is_set():
@@ -82,13 +102,14 @@ class Stream:
                     self._problem, self._heard = None, time.monotonic()
                     _skip_ahead(rejects, _SHOWN_REJECTS)
                     self._rejects.extend(value for messages in rejects.poll(0) for value in messages.values)
-                    if looking and _skip_ahead(answers, MAX_BEHIND if was_looking else 200) and was_looking:
+                    followed = list(self._followed) if was_looking else []
+                    if looking and _skip_ahead(answers, MAX_BEHIND, followed) and was_looking:
                         self._skipped = time.monotonic()
-                if looking:
-                    for messages in answers.poll(0.1):
-                        self._assignments.extend(zip(messages.keys, messages.values))
+                arrived = answers.poll(0.1) if looking else []
+                for messages in arrived:
+                    self._keep(messages)
                 was_looking = looking
-                stop.wait(0.1)
+                stop.wait(0.01 if arrived else 0.1)
 
     def _offsets(self, admin: Any, plays: Reader, forwarded: Reader, answers: Reader, rejects: Reader) -> Offsets:
         kafka = self._kafka
@@ -115,10 +136,13 @@ class Stream:
         )
 
 
-def _skip_ahead(reader: Reader, most: int) -> bool:
-    """Leave at most this many unread messages in each partition. True if that skipped any."""
+def _skip_ahead(reader: Reader, most: int, followed: Sequence[bytes | None] = ()) -> bool:
+    """Leave at most this many unread messages in each partition, or more in those of `followed`. True if it skips."""
     ends, positions = reader.ends(), reader.positions()
-    wanted = {number: max(position, ends[number] - most) for number, position in positions.items()}
+    limits = (
+        dict.fromkeys(partitions_of(Texts.of(followed), len(ends)).tolist(), MAX_BEHIND_FOLLOWED) if followed else {}
+    )
+    wanted = {number: max(at, ends[number] - limits.get(number, most)) for number, at in positions.items()}
     if wanted != positions:
         reader.seek(wanted)
     return wanted != positions

@@ -14,21 +14,40 @@ export function accountView(query, signal) {
   const body = html("div", { class: "stack" });
   return {
     title: id,
-    parts: [html("a", { href: "#/", class: "small back" }, "← All accounts"), heading("h1", own(id), about, live), body],
+    parts: [
+      html("a", { href: "#/", class: "small back" }, "← All accounts"),
+      heading("h1", own(id), about, live),
+      body,
+    ],
     onStatus: ({ stream }) => (live.hidden = !stream),
     async onModel() {
       const account = await get("account", { id }, signal);
-      show(about, account?.plays ? `${counted(account.plays, "play")}, ${date(account.first_play)} to ${date(account.last_play)}` : null);
-      if (!account) return show(body, html("div", { class: "card" }, empty("The current snapshot has no such account.")));
+      show(
+        about,
+        account?.plays
+          ? `${counted(account.plays, "play")}, ${date(account.first_play)} to ${date(account.last_play)}`
+          : null,
+      );
+      if (!account)
+        return show(body, html("div", { class: "card" }, empty("The current snapshot has no such account.")));
       const map = mapCard();
       show(
         body,
         html("dl", { class: "figures" }, verdict(account)),
         caveat(),
         html("h2", { class: "unseen" }, "People"),
-        html("div", { class: "people" }, account.persons.map((person) => personCard(person, account.group_name))),
+        html(
+          "div",
+          { class: "people" },
+          account.persons.map((person) => personCard(person, account.group_name)),
+        ),
         html("div", { class: "pair" }, map, timelineCard(account)),
-        card("Recommendations", "What each person would be offered after their last session.", null, html("div", { class: "people offers" }, account.persons.map(offers))),
+        card(
+          "Recommendations",
+          "What each person would be offered after their last session.",
+          null,
+          html("div", { class: "people offers" }, account.persons.map(offers)),
+        ),
       );
       map.update(await get("map", { id }, signal));
     },
@@ -38,7 +57,11 @@ export function accountView(query, signal) {
 function verdict(account) {
   const known = account.shared_probability != null;
   return [
-    figure("Estimate", known ? people(account.people) : "Unknown", known ? "from what they play" : "too few plays to tell"),
+    figure(
+      "Estimate",
+      known ? people(account.people) : "Unknown",
+      known ? "from what they play" : "too few plays to tell",
+    ),
     figure("Chance of sharing", known ? chance(account.shared_probability) : "–", "two people or more"),
     account.persons.length > 1 &&
       figure("Overlap in taste", percent(account.overlap), `plays of another's ${account.group_name}`),
@@ -75,9 +98,20 @@ function hoursChart(hours) {
     const [step, floor] = [width / 24, height - 18];
     return hours.map((plays, hour) => {
       const tall = Math.max(1.5, (floor * plays) / most);
-      point((hour + 0.5) * step, floor - tall / 2, `${hour}:00 to ${hour + 1}:00\n${percent(plays / total)} of their plays`);
+      point(
+        (hour + 0.5) * step,
+        floor - tall / 2,
+        `${hour}:00 to ${hour + 1}:00\n${percent(plays / total)} of their plays`,
+      );
       return [
-        svg("rect", { class: plays ? "bar" : "rule", x: hour * step, y: floor - tall, width: 0.8 * step, height: tall, rx: 1.5 }),
+        svg("rect", {
+          class: plays ? "bar" : "rule",
+          x: hour * step,
+          y: floor - tall,
+          width: 0.8 * step,
+          height: tall,
+          rx: 1.5,
+        }),
         hour % 6 === 0 && text(hour * step, height - 3, `${hour}:00`),
       ];
     });
@@ -90,7 +124,12 @@ function offers(person) {
     html(
       "li",
       {},
-      html("div", {}, own(item.title ?? item.item_id), item.group && html("span", { class: "soft" }, " · ", own(item.group))),
+      html(
+        "div",
+        {},
+        own(item.title ?? item.item_id),
+        item.group && html("span", { class: "soft" }, " · ", own(item.group)),
+      ),
       soft(own(item.reason)),
     ),
   );

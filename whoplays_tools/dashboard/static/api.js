@@ -27,7 +27,8 @@ export async function repeat(milliseconds, signal, step) {
     try {
       if (!document.hidden) await step();
     } catch (error) {
-      if (!signal?.aborted) complain(`The dashboard's server does not answer, so this page is out of date. (${error.message})`);
+      if (!signal?.aborted)
+        complain(`The dashboard's server does not answer, so this page is out of date. (${error.message})`);
     }
     await new Promise((resolve) => setTimeout(resolve, milliseconds));
   }

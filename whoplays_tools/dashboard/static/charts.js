@@ -25,7 +25,7 @@ export function chart(label, height, draw, { explore = false } = {}) {
 
   function select(chosen) {
     const point = points[(at = chosen)];
-    if (!point) return cursor.remove(), hideTip();
+    if (!point) return (cursor.remove(), hideTip());
     cursor.setAttribute("transform", `translate(${point.x} ${point.y})`);
     canvas.append(cursor);
     Object.assign(tip, { textContent: point.text, hidden: false });
@@ -51,7 +51,11 @@ export function chart(label, height, draw, { explore = false } = {}) {
 
   box.redraw = () => {
     points = [];
-    if (box.clientWidth) show(canvas, draw(box.clientWidth, height, (x, y, text) => points.push({ x, y, text })));
+    if (box.clientWidth)
+      show(
+        canvas,
+        draw(box.clientWidth, height, (x, y, text) => points.push({ x, y, text })),
+      );
     if (at >= 0) select(at);
   };
   new ResizeObserver(box.redraw).observe(box);
@@ -73,6 +77,8 @@ export const text = (x, y, words, anchor = "start", kind = null) =>
 export function trend(values, width, height) {
   if (values.length < 2) return [];
   const top = Math.max(...values, 1);
-  const path = line(values.map((value, at) => [(at * width) / (values.length - 1), height - 2 - (value / top) * (height - 6)]));
+  const path = line(
+    values.map((value, at) => [(at * width) / (values.length - 1), height - 2 - (value / top) * (height - 6)]),
+  );
   return [svg("path", { class: "area", d: `${path}V${height}H0z` }), svg("path", { class: "trace", d: path })];
 }

@@ -45,7 +45,12 @@ export const soft = (...children) => html("p", { class: "soft small" }, children
 export const empty = (...children) => html("p", { class: "empty" }, children);
 
 export const heading = (level, title, about, ...tools) =>
-  html("div", { class: "heading" }, html("div", {}, html(level, {}, title), typeof about === "string" ? soft(about) : about), tools);
+  html(
+    "div",
+    { class: "heading" },
+    html("div", {}, html(level, {}, title), typeof about === "string" ? soft(about) : about),
+    tools,
+  );
 
 export const card = (title, about, tools, ...children) =>
   html("section", { class: "card" }, heading("h2", title, about, tools), children);
@@ -69,7 +74,11 @@ export function table(name, columns, body) {
 }
 
 export const tableRow = (columns, cells) =>
-  html("tr", {}, cells.map((cell, at) => html("td", { class: columns[at][1] }, cell)));
+  html(
+    "tr",
+    {},
+    cells.map((cell, at) => html("td", { class: columns[at][1] }, cell)),
+  );
 
 /** A button that can be off and still keep the focus. */
 export function stepper(label, step) {

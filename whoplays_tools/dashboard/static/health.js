@@ -42,7 +42,15 @@ export function healthCard() {
   const reasons = html("ul");
   const trends = html("div", { class: "figures trends" }, charts);
   const rejects = html("details", {}, html("summary", {}, "Why the latest were rejected"), reasons);
-  const element = card("Stream", "From the broker, over the last two minutes.", state, advice, figures, trends, rejects);
+  const element = card(
+    "Stream",
+    "From the broker, over the last two minutes.",
+    state,
+    advice,
+    figures,
+    trends,
+    rejects,
+  );
 
   element.update = (latest) => {
     stream = latest;
@@ -63,8 +71,12 @@ export function healthCard() {
       ),
     );
     for (const each of charts) each.redraw();
-    const where = (reject) => html("span", { class: "soft" }, ` · partition ${reject.partition}, offset ${reject.offset}`);
-    refresh(reasons, stream.reasons.map((reject) => html("li", {}, own(reject.reason), where(reject))));
+    const where = (reject) =>
+      html("span", { class: "soft" }, ` · partition ${reject.partition}, offset ${reject.offset}`);
+    refresh(
+      reasons,
+      stream.reasons.map((reject) => html("li", {}, own(reject.reason), where(reject))),
+    );
   };
   return element;
 }

@@ -7,7 +7,14 @@ import { noBroker } from "./health.js";
 import { handoverKey, legend, look, mark, name, who } from "./people.js";
 import { chance, clock, number, percent, rate } from "./words.js";
 
-const COLUMNS = [["Time (UTC)", "wide-only"], ["Account"], ["Item"], ["Listener"], ["Confidence", "wide-only"], ["Session", "wide-only"]];
+const COLUMNS = [
+  ["Time (UTC)", "wide-only"],
+  ["Account"],
+  ["Item"],
+  ["Listener"],
+  ["Confidence", "wide-only"],
+  ["Session", "wide-only"],
+];
 const SPLITS = { first: "First", timeout: "New session", distance: "New topic", handover: "Handover" };
 
 export function liveView(query, signal) {
@@ -20,9 +27,23 @@ export function liveView(query, signal) {
   const title = html("span");
   const now = html("p", { class: "now" });
   const keys = html("div");
-  const trace = chart("The confidence after each of this account's latest plays.", 280, (...frame) => drawTrace(feed.followed, ...frame), { explore: true });
-  const field = html("input", { type: "search", placeholder: "Follow an account id", "aria-label": "Follow an account id", maxlength: 1024 });
-  const form = html("form", { class: "row", onsubmit: (event) => (event.preventDefault(), follow(field.value)) }, field);
+  const trace = chart(
+    "The confidence after each of this account's latest plays.",
+    280,
+    (...frame) => drawTrace(feed.followed, ...frame),
+    { explore: true },
+  );
+  const field = html("input", {
+    type: "search",
+    placeholder: "Follow an account id",
+    "aria-label": "Follow an account id",
+    maxlength: 1024,
+  });
+  const form = html(
+    "form",
+    { class: "row", onsubmit: (event) => (event.preventDefault(), follow(field.value)) },
+    field,
+  );
   const tiles = html("div", { class: "tiles" });
   const rows = html("tbody");
   const waiting = empty("Waiting for a worker to answer a play…");
@@ -50,13 +71,30 @@ export function liveView(query, signal) {
     if (!followed && feed.accounts.length) return follow(feed.accounts[0].at(-1).account_id);
     const last = feed.followed.at(-1);
     if (title.account !== followed) {
-      show(Object.assign(title, { account: followed }), followed ? html("a", { href: accountPage(followed) }, own(followed)) : "No account yet");
+      show(
+        Object.assign(title, { account: followed }),
+        followed ? html("a", { href: accountPage(followed) }, own(followed)) : "No account yet",
+      );
     }
-    show(now, last ? [html("strong", {}, who(last.person_id)), html("strong", {}, chance(last.confidence)), html("span", { class: "soft clip" }, item(last))] : html("span", { class: "soft" }, "No recent plays."));
+    show(
+      now,
+      last
+        ? [
+            html("strong", {}, who(last.person_id)),
+            html("strong", {}, chance(last.confidence)),
+            html("span", { class: "soft clip" }, item(last)),
+          ]
+        : html("span", { class: "soft" }, "No recent plays."),
+    );
     show(keys, legend(feed.followed.map((play) => play.person_id).sort(), handoverKey()));
     trace.redraw();
     showKeyed(tiles, feed.accounts, (plays) => plays[0].account_id, tile);
-    showKeyed(rows, feed.plays, (play) => JSON.stringify([play.account_id, play.event_id]), (play, row) => row ?? playRow(play));
+    showKeyed(
+      rows,
+      feed.plays,
+      (play) => JSON.stringify([play.account_id, play.event_id]),
+      (play, row) => row ?? playRow(play),
+    );
     waiting.hidden = feed.plays.length > 0;
   }
 
@@ -65,7 +103,11 @@ export function liveView(query, signal) {
     button ??= html("button", { onclick: () => follow(account) });
     button.ariaPressed = account === followed;
     const x = (at) => (100 * at) / Math.max(1, plays.length - 1);
-    const spark = svg("svg", { viewBox: "0 -2 100 28", preserveAspectRatio: "none" }, runs(plays, x, (play) => 24 * (1 - play.confidence)));
+    const spark = svg(
+      "svg",
+      { viewBox: "0 -2 100 28", preserveAspectRatio: "none" },
+      runs(plays, x, (play) => 24 * (1 - play.confidence)),
+    );
     return show(
       button,
       html("div", { class: "clip" }, own(account)),
@@ -81,14 +123,22 @@ export function liveView(query, signal) {
     onStatus({ stream }) {
       absent.hidden = streaming = Boolean(stream);
       pause.hidden = stage.hidden = arrivals.hidden = !stream;
-      const sample = feed.sampling ? " That is more than this page can read, so it shows a sample." : "";
-      refresh(about, stream?.rates ? `${rate(stream.rate)} plays a second, ${number(stream.lag)} waiting.${sample}` : stream?.problem);
+      const sample = feed.sampling ? " The list shows a sample of them." : "";
+      refresh(
+        about,
+        stream?.rates
+          ? `${rate(stream.rate)} plays a second, ${number(stream.lag)} waiting.${sample}`
+          : stream?.problem,
+      );
     },
     onModel: () => streaming && load(),
   };
 }
 
-const item = (play) => [own(play.title ?? play.item_id), play.group && html("span", { class: "soft" }, " · ", own(play.group))];
+const item = (play) => [
+  own(play.title ?? play.item_id),
+  play.group && html("span", { class: "soft" }, " · ", own(play.group)),
+];
 
 const playRow = (play) =>
   tableRow(COLUMNS, [
@@ -96,19 +146,29 @@ const playRow = (play) =>
     html("a", { href: accountPage(play.account_id) }, own(play.account_id)),
     item(play),
     who(play.person_id),
-    html("span", { class: "row", "data-look": look(play.person_id) }, html("span", { class: "percent" }, chance(play.confidence)), meter(play.confidence)),
+    html(
+      "span",
+      { class: "row", "data-look": look(play.person_id) },
+      html("span", { class: "percent" }, chance(play.confidence)),
+      meter(play.confidence),
+    ),
     play.split && html("span", { class: play.split === "handover" ? "pill warn" : "pill" }, SPLITS[play.split]),
   ]);
 
 /** A stroke to each play from the one before it in its session, in the colour of its person. */
 const runs = (plays, x, y) =>
-  plays.slice(1).map((play, at) =>
-    play.session_id === plays[at].session_id && svg("path", {
-      class: "trace",
-      "data-look": look(play.person_id),
-      "vector-effect": "non-scaling-stroke",
-      d: line([[x(at), y(plays[at])], [x(at + 1), y(play)]]),
-    }),
+  plays.slice(1).map(
+    (play, at) =>
+      play.session_id === plays[at].session_id &&
+      svg("path", {
+        class: "trace",
+        "data-look": look(play.person_id),
+        "vector-effect": "non-scaling-stroke",
+        d: line([
+          [x(at), y(plays[at])],
+          [x(at + 1), y(play)],
+        ]),
+      }),
   );
 
 function drawTrace(all, width, height, point) {
@@ -117,7 +177,13 @@ function drawTrace(all, width, height, point) {
   const x = (at) => 50 + (at * (width - 62)) / (room - 1);
   const level = (share) => 10 + (1 - share) * (height - 36);
   const y = (play) => level(play.confidence);
-  plays.forEach((play, at) => point(x(at), y(play), `${name(play.person_id)}, ${chance(play.confidence)}\n${play.title ?? play.item_id}\n${clock(play.time)} UTC`));
+  plays.forEach((play, at) =>
+    point(
+      x(at),
+      y(play),
+      `${name(play.person_id)}, ${chance(play.confidence)}\n${play.title ?? play.item_id}\n${clock(play.time)} UTC`,
+    ),
+  );
   return [
     [0, 0.25, 0.5, 0.75, 1].map((share) => [
       svg("path", { class: "rule", d: `M40 ${level(share)}H${width}` }),
@@ -125,7 +191,14 @@ function drawTrace(all, width, height, point) {
     ]),
     text(42, height - 6, "Earlier plays"),
     text(width, height - 6, "Later plays", "end"),
-    plays.map((play, at) => play.split && svg("path", { class: play.split === "handover" ? "handover" : "rule", d: `M${x(at - 0.5)} ${level(1)}V${level(0)}` })),
+    plays.map(
+      (play, at) =>
+        play.split &&
+        svg("path", {
+          class: play.split === "handover" ? "handover" : "rule",
+          d: `M${x(at - 0.5)} ${level(1)}V${level(0)}`,
+        }),
+    ),
     runs(plays, x, y),
     plays.map((play, at) => mark(play.person_id, x(at), y(play), at === plays.length - 1 ? 1.3 : 0.9)),
   ];

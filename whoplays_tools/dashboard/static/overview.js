@@ -1,7 +1,22 @@
 // "Which accounts are shared?"
 
 import { accountPage, address, get } from "./api.js";
-import { card, caveat, empty, figure, heading, html, meter, own, refresh, show, showKeyed, stepper, table, tableRow } from "./dom.js";
+import {
+  card,
+  caveat,
+  empty,
+  figure,
+  heading,
+  html,
+  meter,
+  own,
+  refresh,
+  show,
+  showKeyed,
+  stepper,
+  table,
+  tableRow,
+} from "./dom.js";
 import { healthCard } from "./health.js";
 import { key, mark } from "./people.js";
 import { chance, counted, duration, number, people, percent } from "./words.js";
@@ -14,7 +29,8 @@ const COLUMNS = [
   ["Plays", "number wide-only"],
 ];
 
-const sizeName = (size) => (size.people === "unknown" ? "Too few plays" : size.more ? `${size.people} or more` : people(Number(size.people)));
+const sizeName = (size) =>
+  size.people === "unknown" ? "Too few plays" : size.more ? `${size.people} or more` : people(Number(size.people));
 
 export function overview(query, signal) {
   const filter = { q: query.get("q"), people: query.get("people"), start: Number(query.get("start")) || null };
@@ -33,13 +49,24 @@ export function overview(query, signal) {
 
   function showSizes() {
     const most = Math.max(1, ...(model?.sizes ?? []).map((size) => size.accounts));
-    showKeyed(sizes, model?.sizes ?? [], (size) => size.people, (size, button) => {
-      const value = size.people;
-      button ??= html("button", { onclick: () => change({ people: filter.people === value ? null : value }) });
-      button.ariaPressed = filter.people === value;
-      const share = html("span", { class: "soft small" }, percent(size.accounts / model.accounts));
-      return show(button, html("span", {}, sizeName(size)), meter(size.accounts / most), html("span", {}, number(size.accounts)), share);
-    });
+    showKeyed(
+      sizes,
+      model?.sizes ?? [],
+      (size) => size.people,
+      (size, button) => {
+        const value = size.people;
+        button ??= html("button", { onclick: () => change({ people: filter.people === value ? null : value }) });
+        button.ariaPressed = filter.people === value;
+        const share = html("span", { class: "soft small" }, percent(size.accounts / model.accounts));
+        return show(
+          button,
+          html("span", {}, sizeName(size)),
+          meter(size.accounts / most),
+          html("span", {}, number(size.accounts)),
+          share,
+        );
+      },
+    );
   }
 
   return {
@@ -48,7 +75,12 @@ export function overview(query, signal) {
       heading("h1", "Accounts", "Who shares, judged by what they play."),
       figures,
       caveat(),
-      html("div", { class: "pair" }, card("Accounts by number of people", "Choose a row to list them.", null, sizes), health),
+      html(
+        "div",
+        { class: "pair" },
+        card("Accounts by number of people", "Choose a row to list them.", null, sizes),
+        health,
+      ),
       list,
     ],
     onStatus(status) {
@@ -78,7 +110,8 @@ function accountList(filter, signal, change) {
     value: filter.q,
     maxlength: 1024,
     oninput: () => change({ q: search.value }),
-    onkeydown: (event) => event.key === "Enter" && change({ q: search.value }).then(() => rows.querySelector("a")?.click()),
+    onkeydown: (event) =>
+      event.key === "Enter" && change({ q: search.value }).then(() => rows.querySelector("a")?.click()),
   });
   const download = html("a", { class: "button primary", download: "accounts.csv" }, "Export CSV");
   const rows = html("tbody");
@@ -106,7 +139,10 @@ function accountList(filter, signal, change) {
     page = answer;
     const end = page.start + page.rows.length;
     show(rows, page.rows.map(accountRow));
-    show(range, page.total ? `${number(page.start + 1)}–${number(end)} of ${counted(page.total, "account")}` : "0 accounts");
+    show(
+      range,
+      page.total ? `${number(page.start + 1)}–${number(end)} of ${counted(page.total, "account")}` : "0 accounts",
+    );
     none.hidden = page.total > 0;
     earlier.ariaDisabled = page.start === 0;
     later.ariaDisabled = end >= page.total;
@@ -120,7 +156,12 @@ const accountRow = (account) =>
     account.shared_probability == null ? "–" : account.people,
     account.shared_probability == null
       ? html("span", { class: "soft" }, "Too few plays")
-      : html("span", { class: "row" }, html("span", { class: "percent" }, chance(account.shared_probability)), meter(account.shared_probability)),
+      : html(
+          "span",
+          { class: "row" },
+          html("span", { class: "percent" }, chance(account.shared_probability)),
+          meter(account.shared_probability),
+        ),
     account.persons.map((person) => key(mark(person.person_id, 0, 0), own(person.top[0] ?? "–"))),
     number(account.plays),
   ]);

@@ -1,7 +1,7 @@
 // An account's sessions, as a map of tastes and in the order of time.
 
 import { chart, text } from "./charts.js";
-import { card, empty, html, show, stepper, svg } from "./dom.js";
+import { card, empty, html, show, svg } from "./dom.js";
 import { handoverKey, key, legend, look, mark, name } from "./people.js";
 import { chance, counted, date, day, moment, number } from "./words.js";
 
@@ -23,7 +23,10 @@ export function mapCard() {
   const element = card("Map of sessions", "Sessions that are close together are alike in taste.", null, body);
   element.update = (map) => {
     if (!map?.sessions.length) return show(body, empty("There are no sessions to map."));
-    const exemplar = key(svg("circle", { class: "exemplar", r: 5.5, fill: "none" }), "Outlined: the exemplar of a taste");
+    const exemplar = key(
+      svg("circle", { class: "exemplar", r: 5.5, fill: "none" }),
+      "Outlined: the exemplar of a taste",
+    );
     const sample = map.sessions.length < map.of && `${number(map.sessions.length)} of ${counted(map.of, "session")}`;
     const label = `A map of ${counted(map.sessions.length, "session")}, marked by person.`;
     show(
@@ -37,7 +40,8 @@ export function mapCard() {
 
 function drawMap(map, width, height, point) {
   const place = ({ x, y }) => [MARGIN + x * (width - 2 * MARGIN), MARGIN + y * (height - 2 * MARGIN)];
-  for (const exemplar of map.exemplars) point(...place(exemplar), `The exemplar of one of ${name(exemplar.person_id)}'s tastes\n${exemplar.group ?? ""}`);
+  for (const exemplar of map.exemplars)
+    point(...place(exemplar), `The exemplar of one of ${name(exemplar.person_id)}'s tastes\n${exemplar.group ?? ""}`);
   for (const session of map.sessions) point(...place(session), describe(session));
   return [
     svg("rect", { class: "ground", width, height, rx: 8 }),
@@ -50,28 +54,31 @@ export function timelineCard(account) {
   const { sessions } = account;
   const lanes = [...new Set([...account.persons, ...sessions].map((each) => each.person_id))];
   const range = html("span");
-  let end = sessions.length;
-  let room = 1;
-  const move = (by) => {
-    end += by;
-    timeline.redraw();
-  };
-  const earlier = stepper("Earlier", () => move(-room));
-  const later = stepper("Later", () => move(room));
+  const last = sessions.length;
+  const slider = html("input", { type: "range", max: last, value: last, "aria-label": "Move through time" });
 
   function draw(width, height, point) {
-    room = Math.max(1, Math.floor((width - LANE_NAMES) / SESSION_WIDTH));
-    end = Math.min(sessions.length, Math.max(room, end));
-    const shown = sessions.slice(Math.max(0, end - room), end);
-    earlier.ariaDisabled = end <= room;
-    later.ariaDisabled = end === sessions.length;
-    show(range, shown.length ? `${date(shown[0].start)} to ${date(shown.at(-1).start)}` : null);
+    const room = Math.max(1, Math.floor((width - LANE_NAMES) / SESSION_WIDTH));
+    slider.min = Math.min(room, last);
+    slider.hidden = room >= last;
+    const shown = sessions.slice(Math.max(0, slider.value - room), slider.valueAsNumber);
+    slider.ariaValueText = shown.length ? `${date(shown[0].start)} to ${date(shown.at(-1).start)}` : "";
+    show(range, slider.ariaValueText);
     return drawTimeline(shown, lanes, (width - LANE_NAMES) / room, width, height, point);
   }
 
-  const timeline = chart("The sessions in order, by person.", Math.max(HEIGHT, 30 * lanes.length), draw, { explore: true });
-  const tools = html("span", { class: "row" }, earlier, later);
-  return card("Timeline", "A bar is a session. Its height is the confidence.", tools, timeline, legend([], range, handoverKey()));
+  const timeline = chart("The sessions in order, by person.", Math.max(HEIGHT - 16, 30 * lanes.length), draw, {
+    explore: true,
+  });
+  slider.oninput = timeline.redraw;
+  return card(
+    "Timeline",
+    "A bar is a session. Its height is the confidence.",
+    null,
+    timeline,
+    slider,
+    legend([], range, handoverKey()),
+  );
 }
 
 function drawTimeline(sessions, lanes, step, width, height, point) {
