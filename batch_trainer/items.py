@@ -8,6 +8,7 @@ from scipy import sparse
 
 from whoplays.compiled import Array
 from whoplays.errors import WhoplaysError
+from whoplays.files.table import as_text
 from whoplays.ragged import changes
 
 GROUP_SAMPLE = 200_000  # plays on which the metadata columns are compared
@@ -36,7 +37,9 @@ def item_table(plays: pl.DataFrame, catalog: pl.DataFrame | None, group_by: str 
     counts = plays.group_by("item_id").len("_plays")
     if catalog is None or catalog.is_empty():
         catalog, group_by = counts.select("item_id"), None
-    catalog = catalog.with_columns(pl.col("item_id").cast(pl.String)).unique("item_id", keep="last")
+    if "item_id" not in catalog:
+        raise WhoplaysError(f"The catalog has no column item_id, only {', '.join(catalog.columns)}.")
+    catalog = catalog.with_columns(as_text(catalog["item_id"])).drop_nulls("item_id").unique("item_id", keep="last")
     columns = [name for name in catalog.columns if name not in ("item_id", "title", "vector")]
     if group_by is not None and group_by not in columns:
         raise WhoplaysError(

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -29,6 +30,7 @@ from whoplays.compiled import Array
 from whoplays.engine.columns import person_ids
 from whoplays.engine.sessions import session_keys
 from whoplays.errors import WhoplaysError
+from whoplays.frames import checked_plays
 from whoplays.keys import Lookup, hexadecimal
 from whoplays.plays import Plays
 from whoplays.ragged import owners_of, runs_of
@@ -66,8 +68,8 @@ class Training:
 
 
 def train(
-    plays: pl.DataFrame,
-    catalog: pl.DataFrame | None = None,
+    plays: Any,
+    catalog: Any = None,
     settings: TrainSettings | None = None,
     previous: Snapshot | None = None,
     *,
@@ -77,13 +79,14 @@ def train(
     spread: Spread = on_processes,
     progress: Progress = lambda stage, done: None,
 ) -> Training:
-    """Train on a frame of `PLAY_SCHEMA`.
+    """Train on a polars, pandas or Arrow table of plays, and perhaps one of items.
 
     People keep the ids that they have in `previous`, and no id of a `kept` snapshot is given to anyone else.
     `people` is the number of people of the accounts for which it is known. Nothing of a `forgotten` account is
     carried over from those snapshots.
     """
     settings, began = (settings or TrainSettings()).resolved(), time.monotonic()
+    plays, catalog = checked_plays(plays), None if catalog is None else pl.DataFrame(catalog)
     if plays.is_empty():
         raise WhoplaysError("There are no plays to train on.")
     progress("sessions", 0)

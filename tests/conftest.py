@@ -4,6 +4,7 @@ import hashlib
 import os
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 
 ROOT = Path(__file__).parent.parent
@@ -19,3 +20,24 @@ os.environ.setdefault("NUMBA_CACHE_DIR", str(ROOT / "build" / f"kernels-{_kernel
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def invented_homes():
+    from whoplays_tools.invented import invent
+
+    return invent(accounts=12, sessions=80)
+
+
+@pytest.fixture(scope="session")
+def default_training(invented_homes):
+    from batch_trainer import train
+
+    return train(invented_homes.history, invented_homes.catalog)
+
+
+@pytest.fixture(scope="session")
+def paper_training(invented_homes):
+    from batch_trainer import TrainSettings, train
+
+    return train(invented_homes.history, invented_homes.catalog, TrainSettings(method="paper"))

@@ -1,17 +1,25 @@
 """The engine with its states kept in memory: the worker's answers, without Kafka."""
 
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from datetime import datetime
+from typing import Any
 
-import joblib
+import msgspec
 import polars as pl
 
+from whoplays.decoding import Decoder
 from whoplays.engine import Engine, Step
+from whoplays.errors import WhoplaysError
+from whoplays.frames import checked_plays
+from whoplays.messages import Assignment
 from whoplays.plays import Plays
 from whoplays.settings import EngineSettings
 from whoplays.snapshot import Snapshot
 from whoplays.texts import Texts
 
-BATCH = 100_000
+BATCH = 50_000
 
 
 class Assigner:
@@ -20,18 +28,43 @@ class Assigner:
     def __init__(
         self, snapshot: Snapshot, settings: EngineSettings | None = None, withdrawn: Sequence[str] = ()
     ) -> None:
-        self.engine = Engine(snapshot, settings, withdrawn, threads=joblib.cpu_count())
+        self.engine, self._decoder = Engine(snapshot, settings, withdrawn), Decoder()
         self._states: dict[bytes, bytes] = {}
         self._memories: dict[bytes, bytes] = {}
 
-    def assign(self, plays: pl.DataFrame) -> pl.DataFrame:
-        """One assignment for each play."""
-        return pl.concat(step.assignments.to_frame() for step in self.steps(plays))
+    def assign(self, plays: Any) -> pl.DataFrame:
+        """One assignment for each row of a polars, pandas or Arrow table of plays."""
+        plays, frames, threads = checked_plays(plays), [], pl.thread_pool_size()
+        # Batches must be stepped in turn, but their lists can be made meanwhile.
+        with ThreadPoolExecutor(threads) as pool:
+            waiting: deque[Future[pl.DataFrame]] = deque()
+            for start in range(0, max(len(plays), 1), BATCH):
+                waiting.append(pool.submit(self.step(Plays.from_frame(plays.slice(start, BATCH))).assignments.to_frame))
+                if len(waiting) > threads:
+                    frames.append(waiting.popleft().result())
+            return pl.concat([*frames, *(frame.result() for frame in waiting)])
 
-    def steps(self, plays: pl.DataFrame) -> Iterator[Step]:
-        """Batch by batch, for a frame of `PLAY_SCHEMA` that is too large to answer at once."""
-        for start in range(0, max(len(plays), 1), BATCH):
-            yield self.step(Plays.from_frame(plays.slice(start, BATCH)))
+    def assign_one(
+        self,
+        account_id: str | int,
+        item_id: str | int,
+        timestamp: datetime | str | float,
+        event_id: str | int | None = None,
+        device_id: str | int | None = None,
+    ) -> Assignment:
+        """The assignment of one play, whose fields are as on Kafka."""
+        when = timestamp.isoformat() if isinstance(timestamp, datetime) else timestamp
+        play = {
+            "account_id": account_id,
+            "item_id": item_id,
+            "timestamp": when,
+            "event_id": event_id,
+            "device_id": device_id,
+        }
+        decoded = self._decoder.decode([msgspec.json.encode(play)])
+        if decoded.rejects:
+            raise WhoplaysError(f"That is not a play: {decoded.rejects[0]}.")
+        return msgspec.json.decode(self.step(decoded.plays).assignments.to_json().data, type=Assignment)
 
     def step(self, plays: Plays) -> Step:
         accounts = plays.accounts[0].to_bytes()

@@ -1,6 +1,7 @@
 """What a snapshot says about accounts, as tables for people to read."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +11,7 @@ from whoplays.compiled import Array
 from whoplays.engine.columns import person_ids
 from whoplays.engine.state import SPLITS
 from whoplays.errors import WhoplaysError
+from whoplays.models.erased import NEVER, Erased, covers
 from whoplays.plays import PLAY_SCHEMA
 from whoplays.ragged import owners_of, places_of, starts_from
 from whoplays.snapshot import Snapshot
@@ -38,6 +40,15 @@ def accounts_table(snapshot: Snapshot) -> pl.DataFrame:
     return table.with_columns(
         people=pl.when(judged).then("people"), verdict=verdict.otherwise(pl.lit(ONE_PERSON))
     ).select("account_id", "verdict", "people", "shared_probability", "plays")
+
+
+def erased_accounts(snapshot: Snapshot, erased: Erased) -> Array:
+    """Which accounts must not be shown. An erased one may come back, once the snapshot holds nothing from before."""
+    erased_at, starts = erased.at(snapshot.names.accounts), snapshot.accounts.play_starts
+    hidden, created = erased_at != NEVER, datetime.fromisoformat(snapshot.manifest["created"]).timestamp()
+    for row in np.flatnonzero(hidden & (erased_at < 1000 * created)):
+        hidden[row] = covers(erased_at[row], snapshot.past.time[starts[row] : starts[row + 1]]).any()
+    return hidden
 
 
 def people_table(snapshot: Snapshot, first: int = 0, end: int | None = None) -> pl.DataFrame:

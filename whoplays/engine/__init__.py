@@ -5,9 +5,7 @@ It reads no clock and does no I/O, and an account's answers depend on its own pl
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
-import joblib
 import numpy as np
 
 from whoplays.compiled import Array
@@ -46,10 +44,9 @@ class Engine:
         snapshot: Snapshot,
         settings: EngineSettings | None = None,
         withdrawn: Sequence[str] = (),
-        threads: int = 1,
     ) -> None:
-        """`withdrawn` items are never recommended. `threads` share the lists of a large batch."""
-        self.snapshot, self.threads = snapshot, threads
+        """`withdrawn` items are never recommended."""
+        self.snapshot = snapshot
         self.settings = settings = settings or EngineSettings()
         paper = snapshot.method == "paper"
         if paper and settings.split == "handover":
@@ -100,24 +97,16 @@ class Engine:
         closed = Closed.of(grown // state.SESSION.itemsize, grown)
         asked = assign(self._model, self._rules, batch, out, state.State.blank(), Window.blank(), pool, room, closed)
         requests = out.requests[:asked]
-        lists = self.recommend(requests, pool.columns).items
-        assignments = Assignments(self.snapshot, plays, out.answers, requests["play"], lists)
+        assignments = Assignments(
+            self.snapshot, plays, out.answers, requests["play"], lambda: self.recommend(requests, pool.columns).items
+        )
         states, memories = _filled(out.states), _filled(out.memories)
         return Step(assignments, Sessions(accounts, closed), states, memories, requests, pool.columns, out.features)
 
     def recommend(self, requests: Array, remembered: Array, traced: bool = False) -> Lists:
         """A list for each request. If `traced`, every list's candidates and features are kept."""
         lists = Lists.of(len(requests), self.settings.recommendations, traced)
-        if traced or self.threads == 1 or len(requests) < 5000:
-            recommend(self._sources, requests, remembered, lists)
-            return lists
-        edges = np.linspace(0, len(requests), 4 * self.threads + 1, dtype=int)
-        joblib.Parallel(self.threads, backend="threading")(
-            joblib.delayed(recommend)(
-                self._sources, requests[a:b], remembered, Lists.of(0, 0, False)._replace(items=lists.items[a:b])
-            )
-            for a, b in pairwise(edges)
-        )
+        recommend(self._sources, requests, remembered, lists)
         return lists
 
     def close_idle(self, accounts: Texts, states: Texts) -> tuple[Sessions, Texts]:

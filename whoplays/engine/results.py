@@ -1,6 +1,7 @@
 """The engine's answers as tables, with the columns of the `user-assignments` and `sessions` messages."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,13 +36,16 @@ class _Table(ABC):
 
 @dataclass(frozen=True)
 class Assignments(_Table):
-    """One for each play, in the plays' order. `lists[n]` came with play `listed[n]`."""
+    """One for each play, in the plays' order. List n comes with play `listed[n]`.
+
+    The lists are made only when a table is asked for, which any thread may do while the engine goes on.
+    """
 
     snapshot: Snapshot
     plays: Plays
     answers: Array
     listed: Array
-    lists: Array
+    lists: Callable[[], Array]
 
     def __len__(self) -> int:
         return len(self.answers)
@@ -70,7 +74,7 @@ class Assignments(_Table):
             "topic": Column(
                 TEXT, np.where(self.known_item, self.snapshot.items.topic[answers["item"]], -1), names.topics
             ),
-            "recommendations": Column(LIST, list_of, names.items, self.lists),
+            "recommendations": Column(LIST, list_of, names.items, self.lists()),
             "snapshot": Column(TEXT, 0 * each, Texts.of([self.snapshot.version])),
         }
 
