@@ -1,0 +1,1 @@
+"""How well people are told apart in shared accounts: SHE-UI's experiments, and a live test."""

@@ -1,0 +1,1 @@
+"""How well two joined streams are taken apart: the thesis's experiments, and a fairer test."""
