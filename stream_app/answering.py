@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from stream_app import metrics
-from stream_app.batches import DIRECT, FORWARDED, Arrival, Delivery, Round, joined
+from stream_app.batches import DIRECT, FORWARDED, Arrival, Delivery, Round
 from stream_app.model_watch import ModelWatch
 from stream_app.partition import Partition
 from stream_app.progress import Rules
 from stream_app.records import by_partition
 from stream_app.settings import KafkaSettings
+from whoplays.decoding import joined
 from whoplays.texts import Texts
 
 _STEP_PLAYS = 2000  # enough to make the engine's cost for each call negligible

@@ -92,7 +92,3 @@ def to_plays(rows: pa.RecordBatch) -> Plays:
         rows[name].to_numpy() if name == "timestamp" else Texts.of(rows[name]) for name in PLAY_FIELDS
     ]
     return Plays.of(*columns)
-
-
-def joined(batches: list[Plays]) -> Plays:
-    return batches[0] if len(batches) == 1 else to_plays(pa.concat_batches(map(to_rows, batches)))

@@ -9,6 +9,7 @@ import contextlib
 import math
 import time
 from collections.abc import Awaitable, Collection, Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -19,6 +20,7 @@ from aiokafka.consumer.fetcher import FetchError
 from faust.stores import rocksdb
 from faust.tables.manager import TableManager
 from faust.transport.drivers import aiokafka as driver
+from mode.utils.queues import FlowControlEvent, ThrowableQueue
 from rocksdict import Rdict
 
 from stream_app import store
@@ -59,6 +61,7 @@ class Link:
         )
         self.app, app.link = app, self
         self.app.transport.Consumer = _Consumer
+        self.rounds: Any = _Channel(app)
         self._sources = self.app.topic(kafka.plays_topic, kafka.forwarded, acks=False)
         self.app.topics.add(self._sources)
         changelog = self.app.topic(kafka.changelog, key_serializer="raw", value_serializer="raw", acks=False)
@@ -175,6 +178,13 @@ class _App(faust.App):
 
     def _create_directories(self) -> None:
         self.conf.tabledir.mkdir(parents=True, exist_ok=True)
+
+
+class _Channel(faust.Channel):
+    @cached_property
+    def queue(self) -> ThrowableQueue:
+        """Faust's own is emptied whenever recovery resumes the flow, which would lose a round."""
+        return ThrowableQueue(1, flow_control=FlowControlEvent(initially_suspended=False))
 
 
 class _Tables(TableManager):

@@ -14,6 +14,8 @@ from fastavro.schema import SchemaParseException, UnknownType
 
 from whoplays.errors import WhoplaysError
 
+FRAME = 5  # bytes before a message's body: a zero, then the schema's id
+
 
 class RegistryUnavailable(WhoplaysError):
     """The fault is not the message's, so the message must wait and not be rejected."""
@@ -30,23 +32,34 @@ class Registry:
         self.schema = functools.lru_cache(1024)(self._schema)
 
     def _schema(self, number: int) -> tuple[str, Any]:
-        """The type of the schema with this id, and for AVRO the parsed schema."""
+        """The type of the schema with this id, and for AVRO the parsed schema of an array of framed messages."""
         found = self._get(f"/schemas/ids/{number}")
         if found is None:
             return "unknown to the registry", None
         if (kind := found.get("schemaType", "AVRO")) != "AVRO":
             return kind, None
         try:
-            return kind, self._parse(found, {})
+            named: dict[str, Any] = {}
+            frame = {"name": "frame", "type": {"type": "fixed", "name": "whoplays.Frame", "size": FRAME}}
+            fields = [frame, {"name": "play", "type": self._resolve(found, named)}]
+            framed = {"type": "record", "name": "Framed_", "fields": fields}
+            # A record at the top lets fastavro keep the named types with it.
+            run = {
+                "type": "record",
+                "name": "Run_",
+                "fields": [{"name": "run", "type": {"type": "array", "items": framed}}],
+            }
+            return kind, fastavro.parse_schema(run, named)
         except (SchemaParseException, UnknownType, ValueError):
             return "not valid Avro", None
 
-    def _parse(self, found: Any, named: dict[str, Any]) -> Any:
+    def _resolve(self, found: Any, named: dict[str, Any]) -> Any:
+        """The schema as JSON, once the types that it refers to are in `named`."""
         for reference in found.get("references", ()):
             path = f"/subjects/{quote(reference['subject'], safe='')}/versions/{int(reference['version'])}"
             if reference["name"] not in named and (referred := self._get(path)):
-                self._parse(referred, named)
-        return fastavro.parse_schema(json.loads(found["schema"]), named)
+                fastavro.parse_schema(self._resolve(referred, named), named)
+        return json.loads(found["schema"])
 
     def _get(self, path: str) -> Any:
         """None if the registry itself says that there is no such thing."""

@@ -54,8 +54,7 @@ class Worker:
             self._loop.add_signal_handler(number, self._stopped.set)
         self.client = AIOKafkaClient(**client_options(self.kafka))
         self.link = Link(self.kafka, self._folder.path, self._folder.member_file, self)
-        self._rounds = self.link.app.channel(maxsize=1)
-        self.link.app.agent(self._rounds, name="answer")(self._answer)
+        self.link.app.agent(self.link.rounds, name="answer")(self._answer)
         self._warm = self.on_engine_thread(self.model.warm_up)
         self.spawn(self._start())
         await self._stopped.wait()
@@ -114,7 +113,7 @@ class Worker:
             metrics.LAG.set(0)
 
     async def hand_over(self, tenure: Tenure, found: Round) -> None:
-        await self._rounds.put((tenure, found))
+        await self.link.rounds.put((tenure, found))
 
     async def _answer(self, rounds: AsyncIterable[tuple[Tenure, Round]]) -> None:
         async for tenure, found in rounds:

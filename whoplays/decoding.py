@@ -23,6 +23,8 @@ from whoplays.texts import Texts
 MAX_MESSAGE_BYTES = 256 * 1024
 MAX_NESTING = 100
 
+_PART = 200
+_IDS = ("event_id", "account_id", "item_id", "device_id")
 _REQUIRED = ("account_id", "item_id", "timestamp")
 _EPOCH, _MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
 _NUMBER = re.compile(r"\d+(\.\d+)?", re.ASCII)
@@ -55,7 +57,7 @@ def parse_json(value: bytes | None) -> Any:
 class Decoder:
     """Reads plays whose fields are named as `fields` says, in the form of the --fields option.
 
-    A batch is first read whole, as columns. If that fails, its messages are read one by one.
+    A batch is first read whole, as columns. If that fails it is read in parts, and a part that fails one by one.
     """
 
     def __init__(self, fields: str | None = None) -> None:
@@ -74,8 +76,17 @@ class Decoder:
         """From JSON messages, or from others given a way to `parse` one into a dictionary and to `read` many."""
         try:
             return Decoded((read or self.read_json)(values), np.arange(len(values)), {})
-        except (ValueError, TypeError, OverflowError, msgspec.DecodeError):
-            pass
+        except (ValueError, TypeError, AttributeError, OverflowError, msgspec.DecodeError):
+            if len(values) <= _PART:
+                return self._decode_each(values, parse)
+        parts = {at: self.decode(values[at : at + _PART], parse, read) for at in range(0, len(values), _PART)}
+        return Decoded(
+            joined([part.plays for part in parts.values()]),
+            np.concatenate([at + part.rows for at, part in parts.items()]),
+            {at + row: reason for at, part in parts.items() for row, reason in part.rejects.items()},
+        )
+
+    def _decode_each(self, values: Sequence[Any], parse: Callable[[Any], Any]) -> Decoded:
         found, rows, rejects = [], [], {}
         for row, value in enumerate(values):
             try:
@@ -97,7 +108,11 @@ class Decoder:
 
     def read_records(self, records: Sequence[Any]) -> Plays:
         """Raises unless every dictionary is a play."""
-        return _from_columns({field: [_at(each, path) for each in records] for field, path in self._paths.items()})
+        columns = {field: list(records) for field in PLAY_FIELDS}
+        for field, path in self._paths.items():
+            for part in path:
+                columns[field] = [None if each is None else each.get(part) for each in columns[field]]
+        return _from_columns(columns)
 
     def _fields(self, message: Any) -> list[Any]:
         if not isinstance(message, dict):
@@ -111,6 +126,15 @@ class Decoder:
         return fields
 
 
+def joined(batches: Sequence[Plays]) -> Plays:
+    if len(batches) == 1:
+        return batches[0]
+    event, account, item, device = (
+        Texts.of(pa.concat_arrays([getattr(plays, name).to_arrow() for plays in batches])) for name in _IDS
+    )
+    return Plays.of(event, account, item, np.concatenate([plays.timestamp for plays in batches]), device)
+
+
 def _at(value: Any, path: list[str]) -> Any:
     for part in path:
         value = value.get(part) if isinstance(value, dict) else None
@@ -118,7 +142,7 @@ def _at(value: Any, path: list[str]) -> Any:
 
 
 def _from_columns(columns: dict[str, list[Any]]) -> Plays:
-    event, account, item, device = (_ids(columns[name], name) for name in PLAY_FIELDS if name != "timestamp")
+    event, account, item, device = (_ids(columns[name], name) for name in _IDS)
     return Plays.of(event, account, item, _times(columns["timestamp"]), device)
 
 
@@ -181,6 +205,8 @@ def _times(values: list[Any]) -> Array:
     elif kinds == {str}:
         with suppress(pa.ArrowInvalid):  # Arrow reads what most producers send: a date and time with its zone
             times = pa.array(values).cast(pa.timestamp("us", "UTC")).cast(pa.int64()).to_numpy() // 1000
+    elif kinds == {datetime} and all(value.tzinfo for value in values):
+        times = np.array([(value - _EPOCH) // _MILLISECOND for value in values], np.int64)
     if times is None:
         times = np.array([_milliseconds(value, "timestamp") for value in values], np.int64)
     if len(times) and not EARLIEST_MS <= times.min() <= times.max() <= LATEST_MS:

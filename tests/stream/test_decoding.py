@@ -99,3 +99,10 @@ def test_a_message_is_read_the_same_whatever_its_neighbours(values):
     assert whole.rejects == {row: one.rejects[0] for row, one in enumerate(singles) if one.rejects}
     assert whole.plays.timestamp.tolist() == [one.plays.timestamp[0] for one in singles if not one.rejects]
     assert whole.plays.event_id.to_bytes() == [one.plays.event_id.to_bytes()[0] for one in singles if not one.rejects]
+
+
+def test_rejects_keep_their_places_in_a_large_batch():
+    decoded = Decoder().decode([b"junk" if row % 333 == 7 else message(event_id=row) for row in range(1000)])
+    assert list(decoded.rejects) == [7, 340, 673]
+    assert decoded.plays.event_id.to_series().cast(int).to_list() == decoded.rows.tolist()
+    assert len(decoded.plays) == 997

@@ -7,6 +7,7 @@ from stream_app.formats import PlayFormats
 from stream_app.registry import RegistryUnavailable
 from tests.stream.registry import PLAY, avro, framed, schema_registry
 
+NEWER = PLAY | {"fields": [{"name": "tags", "type": {"type": "array", "items": "string"}}, *PLAY["fields"]]}
 RECORD = {"event_id": "e", "account_id": "é", "item_id": "i", "timestamp": 1_704_110_400_123, "device_id": None}
 JSON = json.dumps(RECORD).encode()
 CLEAN = PlayFormats().decode([JSON]).plays.to_frame().rows()
@@ -14,16 +15,19 @@ CLEAN = PlayFormats().decode([JSON]).plays.to_frame().rows()
 
 @pytest.fixture
 def registry():
-    with schema_registry({1: PLAY}) as server:
+    with schema_registry({1: PLAY, 4: NEWER}) as server:
         server.pages["/schemas/ids/2"] = {"schemaType": "JSON", "schema": "{}"}
         server.pages["/schemas/ids/3"] = {"schemaType": "PROTOBUF", "schema": "message Play {}"}
         yield server
 
 
 FORMS = {"avro": avro(1, PLAY, RECORD), "framed": framed(2, JSON), "json": JSON}
+FORMS["newer"] = avro(4, NEWER, RECORD | {"tags": ["a"]})
 
 
-@pytest.mark.parametrize("forms", ["avro avro", "framed framed", "avro framed json", "json avro", "framed json"])
+@pytest.mark.parametrize(
+    "forms", ["avro avro", "avro newer newer avro", "framed framed", "avro framed json", "json avro", "framed json"]
+)
 def test_every_form_gives_the_same_play(registry, forms):
     decoded = PlayFormats(registry=registry.url).decode([FORMS[form] for form in forms.split()])
     assert decoded.plays.to_frame().rows() == CLEAN * len(forms.split())
@@ -41,6 +45,8 @@ def test_without_a_registry_framed_json_is_read_and_avro_says_what_it_needs():
         (framed(9, b"x"), "unknown to the registry"),
         (framed(3, b"x"), "PROTOBUF"),
         (FORMS["avro"][:-4], "does not fit"),
+        (FORMS["avro"][:-1], "does not fit"),
+        (FORMS["avro"] + b"\0", "does not fit"),
         (framed(1, b"\xff" * 30), "does not fit"),
         (FORMS["avro"].replace("é".encode(), b"\xff\xff"), "does not fit"),
         (avro(1, PLAY, RECORD | {"item_id": ""}), "item_id is missing"),

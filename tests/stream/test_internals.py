@@ -15,7 +15,7 @@ from tests.brokers import needs_real_broker
 from tests.stream.workers import altered
 
 
-@pytest.mark.parametrize("kind", ["_App", "_Tables", "_Store", "_Thread", "_Consumer"])
+@pytest.mark.parametrize("kind", ["_App", "_Channel", "_Tables", "_Store", "_Thread", "_Consumer"])
 def test_each_override_replaces_something(kind):
     subclass = getattr(internals, kind)
     overrides = [name for name in vars(subclass) if not name.startswith(("__", "_abc", "_tasks"))]
