@@ -157,8 +157,12 @@ async def _fetch(consumer: Any, tps: Collection[Any], seconds: float) -> list[tu
         waiter = fetcher._create_fetch_waiter()
         await asyncio.wait([waiter], timeout=seconds)
         waiter.cancel()
-    for tp in [tp for tp in fetcher._records if tp in tps]:
-        result = fetcher._records.pop(tp)
+    for tp, result in list(fetcher._records.items()):
+        fetcher._notify(fetcher._wait_consume_future)
+        if tp not in tps:
+            result._backoff = 0  # it may stay a while, and must not hold up the others
+            continue
+        del fetcher._records[tp]
         if isinstance(result, FetchError):
             result.check_raise()
         if result.check_assignment(tp):
@@ -168,7 +172,6 @@ async def _fetch(consumer: Any, tps: Collection[Any], seconds: float) -> list[tu
             start, records = unpacking.next_fetch_offset, list(unpacking._records_iterator)
             result._update_position()
             found.append((start, Fetch(tp.topic, tp.partition, records, unpacking.next_fetch_offset)))
-        fetcher._notify(fetcher._wait_consume_future)
     return found
 
 
@@ -229,7 +232,8 @@ class _Thread(driver.AIOKafkaConsumerThread):
     async def on_start(self) -> None:
         await super().on_start()
         link, coordinator = self.app.link, self._consumer._coordinator
-        self._consumer._fetcher._prefetch_backoff = 0
+        # A fetch that left out the partitions whose records are still to be taken would wait on the quiet ones.
+        self._consumer._fetcher._prefetch_backoff = 5
         # Joining as the member that last used this state folder spares the wait for its session to time out.
         with contextlib.suppress(FileNotFoundError):
             coordinator.member_id = link.member_file.read_text()

@@ -21,7 +21,7 @@ from kafka import KafkaAdminClient
 from stream_app.connection import connected
 from stream_app.producing import as_json, producing
 from stream_app.reader import reading
-from stream_app.records import by_partition
+from stream_app.records import by_partition, partitions_of
 from stream_app.settings import KafkaSettings
 from stream_app.topics import Topics
 from whoplays.files.plays import read_plays
@@ -104,10 +104,8 @@ class Rig:
 
     def paced(self, plays: pl.DataFrame, rate: int, meanwhile: Callable[[], None] = lambda: None) -> np.ndarray:
         """Send the plays at this rate. Returns, for each, when it was due to be sent and when its answer was read."""
-        ticks = [
-            by_partition(Texts.of(rows["account_id"]), as_json(rows), PARTITIONS)
-            for rows in plays.iter_slices(int(rate * TICK))
-        ]
+        keys, values = Texts.of(plays["account_id"]), as_json(plays)
+        homes, due = partitions_of(keys, PARTITIONS), np.arange(len(plays)) // int(rate * TICK) * TICK
         consumer = confluent_kafka.Consumer(
             {"bootstrap.servers": self.kafka.broker, "group.id": "unused", "enable.auto.commit": False}
         )
@@ -115,16 +113,15 @@ class Rig:
         consumer.assign([confluent_kafka.TopicPartition(self.kafka.assignments_topic, *end) for end in ends.items()])
         consumer.poll(1)
         # Both programs answer a partition's plays in order, into the partition of the same number.
-        due: list[list[float]] = [[] for _ in ends]
         read: list[list[float]] = [[] for _ in ends]
+        start = time.monotonic() + 0.1
 
         def send() -> None:
-            start = time.monotonic()
-            for number, batches in enumerate(ticks):
-                time.sleep(max(0, start + number * TICK - time.monotonic()))
-                self.producer.send(batches)
-                for partition, queue in batches.items():
-                    due[partition] += [start + number * TICK] * sum(batch.records for batch in queue)
+            sent = 0
+            while sent < len(plays):
+                time.sleep(max(0, start + due[sent] - time.monotonic()))
+                rows = np.arange(sent, sent := due.searchsorted(time.monotonic() - start, "right"))
+                self.producer.send(by_partition(keys.take(rows), values.take(rows), PARTITIONS))
 
         threads = [threading.Thread(target=work, daemon=True) for work in (send, meanwhile)]
         for thread in threads:
@@ -138,7 +135,7 @@ class Rig:
         for thread in threads:
             thread.join()
         consumer.close()
-        return np.array([np.concatenate(due), np.concatenate(read)])
+        return np.array([start + due[np.argsort(homes, kind="stable")], np.concatenate(read)])
 
 
 @contextmanager
