@@ -64,7 +64,7 @@ function verdict(account) {
     ),
     figure("Chance of sharing", known ? chance(account.shared_probability) : "–", "two people or more"),
     account.persons.length > 1 &&
-      figure("Overlap in taste", percent(account.overlap), `plays of another's ${account.group_name}`),
+      figure("Overlap in taste", percent(account.overlap), `plays of a housemate's ${account.group_name}`),
     figure("Handovers", number(account.handovers), `in ${counted(account.session_count, "session")}`),
   ];
 }

@@ -39,7 +39,7 @@ export function chart(label, height, draw, { explore = false } = {}) {
     const { left, top } = box.getBoundingClientRect();
     const distances = points.map(({ x, y }) => Math.hypot(left + x - event.clientX, top + y - event.clientY));
     const least = Math.min(...distances);
-    select(least < 40 ? distances.indexOf(least) : -1);
+    select(least < height / 2 ? distances.indexOf(least) : -1);
   }
 
   function onKey(event) {

@@ -98,7 +98,7 @@ export function overview(query, signal) {
 const modelFigures = (model) => [
   figure("Accounts", number(model.accounts), `with ${counted(model.plays, "play")}`),
   figure("Likely shared", number(model.shared), `${percent(model.shared / (model.accounts || 1))} of accounts`),
-  figure("People, estimated", number(model.people), `${(model.people / (model.judged || 1)).toFixed(1)} an account`),
+  figure("People, estimated", number(model.people), `on ${counted(model.judged, "account")} with enough plays`),
   figure("Snapshot's age", duration(model.age), model.version),
 ];
 

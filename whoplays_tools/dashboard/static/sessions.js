@@ -14,7 +14,7 @@ const describe = (session) =>
   [
     `${name(session.person_id)}, ${chance(session.confidence)} sure${session.split === "handover" ? ", after a handover" : ""}`,
     `${moment(session.start)} UTC`,
-    [counted(session.plays, "play"), session.group].filter(Boolean).join(", most of "),
+    [counted(session.plays, "play"), session.group].filter(Boolean).join(", chiefly "),
   ].join("\n");
 
 /** A card with an `.update(map)`, since the map takes a moment to work out. */
