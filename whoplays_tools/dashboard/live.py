@@ -32,7 +32,7 @@ def describe_live(stream: Stream, model: Model, followed: str | None) -> dict[st
     items = model.items([play.item_id for play in latest[:LATEST_PLAYS] + own])
 
     def described(plays: list[Assignment]) -> list[dict[str, Any]]:
-        names = ("event_id", "account_id", "item_id", "person_id", "confidence", "split", "session_id")
+        names = ("event_id", "account_id", "item_id", "person_id", "confidence", "people", "split", "session_id")
         return [
             {name: getattr(play, name) for name in names} | {"time": _milliseconds(play)} | items.get(play.item_id, {})
             for play in plays

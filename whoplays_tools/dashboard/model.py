@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from whoplays.compiled import Array
 from whoplays.engine import Engine
 from whoplays.models import ModelFolder
-from whoplays.models.erased import NEVER, Erased, covers
-from whoplays.reports import SHARED, AccountReport, accounts_table, describe_items
+from whoplays.models.erased import Erased
+from whoplays.reports import SHARED, AccountReport, accounts_table, describe_items, erased_accounts
 from whoplays.settings import EngineSettings
 from whoplays.snapshot import Snapshot
 from whoplays.texts import Texts
@@ -34,7 +33,7 @@ class Model:
         self.snapshot, self.erased, self.withdrawn = snapshot, erased, withdrawn
         self.revision = secrets.token_hex(4)
         self._created = datetime.fromisoformat(snapshot.manifest["created"]).timestamp()
-        self._hidden = self._erased_rows()
+        self._hidden = erased_accounts(snapshot, erased)
         self._accounts = (
             accounts_table(snapshot)
             .filter(~self._hidden)
@@ -89,14 +88,6 @@ class Model:
         rows = self.snapshot.items.lookup.rows(Texts.of(item_ids))
         described = describe_items(self.snapshot, np.unique(rows[rows >= 0]))
         return {item: {"title": title, "group": group} for item, title, group in described.rows()}
-
-    def _erased_rows(self) -> Array:
-        """An erased account may come back, but is shown only once the snapshot holds nothing from before."""
-        erased_at, starts = self.erased.at(self.snapshot.names.accounts), self.snapshot.accounts.play_starts
-        hidden = erased_at != NEVER
-        for row in np.flatnonzero(hidden & (erased_at < 1000 * self._created)):
-            hidden[row] = covers(erased_at[row], self.snapshot.past.time[starts[row] : starts[row + 1]]).any()
-        return hidden
 
     def _report(self, account_id: str) -> AccountReport | None:
         row = int(self.snapshot.accounts.lookup.rows(Texts.of([account_id]))[0])

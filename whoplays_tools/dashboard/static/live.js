@@ -68,7 +68,9 @@ export function liveView(query, signal) {
     const answer = await get("live", { account: asked }, signal);
     if (!answer || asked !== followed) return;
     feed = answer;
-    if (!followed && feed.accounts.length) return follow(feed.accounts[0].at(-1).account_id);
+    // To begin with, the account with most people: on one with a single person, nothing would move.
+    const [fullest] = feed.accounts.map((plays) => plays.at(-1)).sort((one, other) => other.people - one.people);
+    if (!followed && fullest) return follow(fullest.account_id);
     const last = feed.followed.at(-1);
     if (title.account !== followed) {
       show(
