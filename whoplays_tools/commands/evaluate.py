@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +11,7 @@ import click
 from whoplays.errors import WhoplaysError
 from whoplays.files.settings import ReadSettings
 from whoplays_tools.evaluation import settings as choices
-from whoplays_tools.evaluation.settings import EvaluateSettings
+from whoplays_tools.evaluation.settings import EvaluateSettings, HouseholdSettings, SplittingSettings
 from whoplays_tools.options import Decorator, option, settings_options
 
 if TYPE_CHECKING:
@@ -29,7 +28,7 @@ def command() -> None:
     """Measure accuracy on your own plays. No labels are needed."""
 
 
-def _options(protocols: Sequence[str], methods: Sequence[str]) -> Decorator:
+def _options(protocols: Sequence[str], methods: Sequence[str], kind: type[EvaluateSettings]) -> Decorator:
     decorators = [
         click.argument("plays", nargs=-1, required=True),
         option(
@@ -45,7 +44,7 @@ def _options(protocols: Sequence[str], methods: Sequence[str]) -> Decorator:
             envvar="WHOPLAYS_EVALUATE_METHOD",
             help="Run only this one; may be repeated.",
         ),
-        settings_options(EvaluateSettings, "settings"),
+        settings_options(kind, "settings"),
         settings_options(ReadSettings, "reading"),
     ]
 
@@ -58,13 +57,12 @@ def _options(protocols: Sequence[str], methods: Sequence[str]) -> Decorator:
 
 
 @command.command()
-@_options(choices.HOUSEHOLD_PROTOCOLS, choices.HOUSEHOLD_METHODS)
+@_options(choices.HOUSEHOLD_PROTOCOLS, choices.HOUSEHOLD_METHODS, HouseholdSettings)
 @option(
     "--truth",
     default="auto",
     help="The column that names the person, or none to merge ids. auto: person_id, person or device_id, if there.",
 )
-@option("--light", is_flag=True, help="live: keep only the last 40 sessions of each person who is merged.")
 def households(
     plays: tuple[str, ...],
     out: Path,
@@ -72,8 +70,7 @@ def households(
     protocol: tuple[str, ...],
     method: tuple[str, ...],
     truth: str,
-    light: bool,
-    settings: EvaluateSettings,
+    settings: HouseholdSettings,
     reading: ReadSettings,
 ) -> None:
     """Merge the ids of PLAYS into households, and score how well their people are told apart."""
@@ -87,21 +84,19 @@ def households(
     if column:
         click.echo(f"Scoring against the column {column}. To merge ids instead, give --truth none.", err=True)
     protocols = [name for name in choices.HOUSEHOLD_PROTOCOLS if name in protocol or not protocol]
-    evaluation = evaluate_households(log, items, column, protocols, methods, settings, light, _clock())
+    evaluation = evaluate_households(log, items, column, protocols, methods, settings, _clock())
     _write(evaluation.results, household_report(evaluation), out, plays, settings)
 
 
 @command.command()
-@_options(choices.SPLITTING_PROTOCOLS, choices.SPLITTING_METHODS)
-@option("--tsne", is_flag=True, help="As for train: find topics in a t-SNE map. It changes the cutoff's units.")
+@_options(choices.SPLITTING_PROTOCOLS, choices.SPLITTING_METHODS, SplittingSettings)
 def splitting(
     plays: tuple[str, ...],
     out: Path,
     catalog: str | None,
     protocol: tuple[str, ...],
     method: tuple[str, ...],
-    tsne: bool,
-    settings: EvaluateSettings,
+    settings: SplittingSettings,
     reading: ReadSettings,
 ) -> None:
     """Join the streams of two ids of PLAYS, and score how well the join is found."""
@@ -111,8 +106,7 @@ def splitting(
 
     log, items = _read(plays, catalog, out, reading)
     protocols = [name for name in choices.SPLITTING_PROTOCOLS if name in protocol or not protocol]
-    training = replace(settings.training(), tsne=tsne)
-    evaluation = evaluate_splitting(log, items, protocols, methods, settings, training, _clock())
+    evaluation = evaluate_splitting(log, items, protocols, methods, settings, _clock())
     _write(evaluation.results, splitting_report(evaluation), out, plays, settings)
 
 

@@ -41,3 +41,14 @@ class EvaluateSettings(Settings):
                 f"{' and '.join(lacking)} cannot run without the evaluate extra: pip install 'whoplays[evaluate]'"
             )
         return chosen
+
+
+@dataclass(frozen=True)
+class HouseholdSettings(EvaluateSettings):
+    light: bool = setting(False, "live: keep only the last 40 sessions of each person who is merged.")
+    random_halves: bool = setting(False, "The paper's protocol: draw the past half at random, not the earlier one.")
+
+
+@dataclass(frozen=True)
+class SplittingSettings(EvaluateSettings):
+    tsne: bool = setting(False, "As for train: find topics in a t-SNE map. It changes the cutoff's units.")

@@ -14,7 +14,7 @@ from whoplays_tools.evaluation.households import scores
 from whoplays_tools.evaluation.households.homes import LONG_VISIT, SEEN, Homes
 from whoplays_tools.evaluation.results import Scores, mean
 
-LIVE = "live"
+LIVE, LIVE_METHODS = "live", ("default", "one-person", "paper")
 HANDOVER_PLAYS = 10  # a handover is found if a session begins within this many of the new person's plays
 RANKS = 20
 ANSWERS = ("person_id", "session_id", "confidence", "recommendations")
@@ -25,9 +25,7 @@ STREAM = ("account_id", "device_id")
 def run_live(
     homes: Homes, catalog: pl.DataFrame | None, settings: TrainSettings, methods: Collection[str]
 ) -> Iterator[tuple[str, Scores]]:
-    for method in ("default", "one-person", "paper"):
-        if method not in methods:
-            continue
+    for method in (name for name in LIVE_METHODS if name in methods):
         training = train(
             homes.past.select(*PLAY_SCHEMA),
             catalog,

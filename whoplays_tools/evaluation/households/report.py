@@ -59,7 +59,7 @@ def _sessions(results: Results) -> list[Section]:
     table, plot = partial(figures_table, results), partial(figures_plot, results)
     people = Section(
         "The paper's protocol",
-        "Rare items and short sessions are dropped. Each person's earlier sessions are the past; a new session is "
+        "Rare items and short sessions are dropped. Half of each person's sessions are the past; a new one is "
         "labelled from its first five plays. NMI and F-scores are means over the shared accounts.",
         [
             table("Told the number of people", KNOWN, SESSION_METRICS),

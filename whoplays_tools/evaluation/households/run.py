@@ -8,11 +8,11 @@ import polars as pl
 from whoplays_tools.evaluation.households import timelines
 from whoplays_tools.evaluation.households.halves import Halves
 from whoplays_tools.evaluation.households.homes import LONG_VISIT, Homes, as_logged, with_visits
-from whoplays_tools.evaluation.households.live import LIVE, run_live
+from whoplays_tools.evaluation.households.live import LIVE, LIVE_METHODS, run_live
 from whoplays_tools.evaluation.households.sessions import Experiments
 from whoplays_tools.evaluation.results import Results, Tell
 from whoplays_tools.evaluation.sampling import sample_accounts
-from whoplays_tools.evaluation.settings import EvaluateSettings
+from whoplays_tools.evaluation.settings import HouseholdSettings
 
 MOST_ACCOUNTS = 2000
 FEWEST_MERGED = 3  # people, for an account of one and an account of two
@@ -43,8 +43,7 @@ def evaluate_households(
     truth: str | None,
     protocols: Sequence[str],
     methods: Sequence[str],
-    settings: EvaluateSettings,
-    light: bool = False,
+    settings: HouseholdSettings,
     tell: Tell = lambda line: None,
 ) -> Evaluation:
     evaluation, merge, timeout = Evaluation(truth), truth is None, settings.timeout
@@ -64,8 +63,8 @@ def evaluate_households(
             evaluation.notes.append(f"{', '.join(names)}: a sample of {len(sample):,} of {len(kept):,} plays.")
         return sample
 
-    if LIVE in protocols:
-        kept = timelines.regulars(visits, light) if merge else visits
+    if LIVE in protocols and set(methods) & set(LIVE_METHODS):
+        kept = timelines.regulars(visits, settings.light) if merge else visits
         sample = usable([LIVE], kept, f"with {timelines.FEWEST_VISITS} sessions each" if merge else "in it")
         for seed in range(settings.seeds if len(sample) else 0):
             homes = timelines.with_handovers(sample, timeout, seed) if merge else as_logged(sample, timeout)
@@ -81,7 +80,7 @@ def evaluate_households(
         need = f"with two sessions each of {LONG_VISIT} plays, counting items played {timelines.FEWEST_PLAYS} times"
         sample = usable(halved, timelines.cleaned(visits), need)
         for seed in range(settings.seeds if len(sample) else 0):
-            homes = timelines.in_halves(sample, merge, timeout, seed)
+            homes = timelines.in_halves(sample, merge, timeout, seed, settings.random_halves)
             evaluation.data |= dict.fromkeys(halved, _extent(homes))
             experiments = Experiments(Halves(homes, catalog, settings.training(seed)))
             for stage in (experiments.run, experiments.sweep)[: 1 + settings.full]:

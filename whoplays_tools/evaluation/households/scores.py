@@ -37,9 +37,9 @@ def judged(rows: pl.DataFrame, past: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(right=pl.col("guess").eq_missing(pl.col("person")))
 
 
-def nmi(rows: pl.DataFrame) -> float:
-    """The mean over shared accounts. An account of one would score 1 or 0 and say nothing."""
-    accounts = rows.filter(SHARED).partition_by("account_id")
+def nmi(rows: pl.DataFrame, singles: bool = False) -> float:
+    """The mean over shared accounts. Accounts of one, the `singles`, score 1 for nothing if the count is known."""
+    accounts = rows.filter(SHARED | singles).partition_by("account_id")
     return mean([normalized_mutual_info_score(a["person"], a["person_id"].fill_null("guest")) for a in accounts])
 
 
@@ -73,6 +73,7 @@ def session_scores(past: pl.DataFrame, new: pl.DataFrame) -> Scores:
     scores: Scores = {}
     for half, rows in (("past", judged(past, past)), ("new", judged(new, past))):
         scores |= {f"{half}_nmi": nmi(rows), f"{half}_macro_f": macro_f(rows), f"{half}_micro_f": accuracy(rows)}
+        scores[f"{half}_nmi_with_singles"] = nmi(rows, singles=True)
     return scores
 
 

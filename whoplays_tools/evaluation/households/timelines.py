@@ -64,8 +64,8 @@ def cleaned(visits: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def in_halves(visits: pl.DataFrame, merge: bool, timeout: float, seed: int) -> Homes:
-    """The paper's protocol. The earlier half of each person's sessions is the past, and the later half is new."""
+def in_halves(visits: pl.DataFrame, merge: bool, timeout: float, seed: int, at_random: bool = False) -> Homes:
+    """The paper's protocol. Half of each person's sessions are the past: the earlier ones, unless `at_random`."""
     rng, gap = np.random.default_rng(seed), int(timeout) + 1
     if merge:
         groups = households_of(visits["person"], rng)
@@ -81,10 +81,11 @@ def in_halves(visits: pl.DataFrame, merge: bool, timeout: float, seed: int) -> H
     )
     table = plays.group_by("account_id", "person", "visit", maintain_order=True).agg(takes=pl.max("elapsed") + gap)
     whose, busy = ("account_id", "person"), pl.col("takes").cum_sum() - pl.col("takes")
+    drawn = pl.Series(rng.integers(0, SPAN // 2, len(table)))
+    turn = pl.col("luck" if at_random else "visit").rank("ordinal")
     table = (
-        table.with_columns(
-            live=(pl.int_range(pl.len()) >= pl.len() // 2).over(whose), at=rng.integers(0, SPAN // 2, len(table))
-        )
+        table.with_columns(at=drawn, luck=rng.random(len(table)))
+        .with_columns(live=(turn > pl.len() // 2).over(whose))
         .with_columns(pl.col("at").sort().over(*whose, "live") + pl.col("live") * (SPAN // 2))
         .sort("at", "visit")
         .select("visit", "live", begins=(busy + (pl.col("at") - busy).cum_max()).over("account_id"))

@@ -1,7 +1,7 @@
 """Runs the splitting protocols over the seeds. Each seed holds some readers back, and joins only those."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -10,13 +10,12 @@ from batch_trainer.change_points import FEWEST_READERS, can_learn, learn_change_
 from batch_trainer.history import first_copies
 from batch_trainer.items import item_table
 from batch_trainer.joins import Joined, Readers, at_one_moment, end_to_end
-from batch_trainer.settings import TrainSettings
 from whoplays.change_points import SPREAD, ChangePoints, Streams, normalised_error
 from whoplays.compiled import Array
 from whoplays.ragged import owners_of, places_of
 from whoplays_tools.evaluation.results import Results, Scores, Tell, mean, swept
 from whoplays_tools.evaluation.sampling import sample_accounts
-from whoplays_tools.evaluation.settings import EvaluateSettings
+from whoplays_tools.evaluation.settings import SplittingSettings
 from whoplays_tools.evaluation.splitting.cutoffs import TopicSpace, first_cuts, jumps
 from whoplays_tools.evaluation.splitting.probing import Profiles
 
@@ -45,8 +44,7 @@ def evaluate_splitting(
     catalog: pl.DataFrame | None,
     protocols: Sequence[str],
     methods: Sequence[str],
-    settings: EvaluateSettings,
-    training: TrainSettings,
+    settings: SplittingSettings,
     tell: Tell = lambda line: None,
 ) -> Evaluation:
     evaluation, given = Evaluation(), len(plays)
@@ -56,6 +54,7 @@ def evaluate_splitting(
     plays = plays.filter(first_copies(plays) == np.arange(len(plays)))
     items = item_table(plays, catalog, settings.group_by)
     readers = Readers.of(plays, items.ids)
+    training = replace(settings.training(), tsne=settings.tsne)
     space = evaluation.space = TopicSpace(plays, items, training) if {"cutoff", "als"} & set(methods) else None
     cutoffs = space.cutoffs(readers.streams) if space else np.zeros(0)
     if space and not len(cutoffs):
