@@ -11,6 +11,7 @@ from whoplays.errors import WhoplaysError
 from whoplays.files.table import as_text
 from whoplays.ragged import changes
 
+MAKERS = ("artist", "author", "creator", "channel", "show", "series")
 GROUP_SAMPLE = 200_000  # plays on which the metadata columns are compared
 
 
@@ -81,13 +82,14 @@ def _as_list(name: str, kind: pl.DataType) -> pl.Expr:
 
 
 def _most_personal(plays: pl.DataFrame, table: pl.DataFrame, columns: list[str]) -> str | None:
-    """The column whose values an account repeats most beyond chance.
+    """The column that names who made the item, or else the one whose values an account repeats most beyond chance.
 
     Each column is scored by the log-likelihood ratio of a play's value under its account's other sittings
     against everyone's: a genre says too little, and a value that each item has alone seldom comes again.
     """
-    if len(columns) < 2:
-        return next(iter(columns), None)
+    makers = [name for name in MAKERS if name in columns and table[name].list.len().sum() > len(table) / 2]
+    if makers or len(columns) < 2:
+        return next(iter(makers or columns), None)
     sample = plays.select("account_id", "item_id", "timestamp").bottom_k(
         GROUP_SAMPLE, by=["account_id", "timestamp", "item_id"]
     )

@@ -21,7 +21,7 @@ class TrainSettings(Settings):
     method: Literal["default", "paper"] = setting("default", "paper: SHE-UI and AURec as published.")
     seed: int = setting(0, "The same seed and plays give the same model.", 0, 2**31 - 1)
     timeout: float = setting(1800.0, "Seconds without a play that end a session.", 0.001, 366 * 86400)
-    group_by: str | None = setting(None, "The catalog column that says most about taste.  [default: measured]")
+    group_by: str | None = setting(None, "The catalog column that says most about taste.  [default: artist, or measured]")
 
     dimensions: int | None = _by_method("dimensions", "Length of an item vector (d).", 2, 4096)
     epochs: int | None = _by_method("epochs", "Passes of skip-gram over the walks.", 1, 1000)

@@ -93,7 +93,7 @@ def test_what_a_person_takes_up_between_retrains_is_learned(invented_homes, defa
 
 def test_a_personal_phone_is_evidence_and_a_shared_speaker_is_not():
     """The homes are simulated, with tastes so alike that the first play says little."""
-    homes = invent(accounts=12, sessions=120, genres=1, items=600)
+    homes = invent(accounts=12, sessions=120, genres=2, items=2400)
     accuracy = {}
     for name, device in (("with", pl.col("device_id")), ("without", pl.lit(None, pl.String))):
         training = train(homes.history.with_columns(device_id=device), homes.catalog, people=sizes(homes))
