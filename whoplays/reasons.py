@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from whoplays.engine import Engine, candidates
-from whoplays.engine.assign import REQUEST
+from whoplays.engine.batch import REQUEST
 from whoplays.engine.memory import Pool
 from whoplays.engine.state import MAX_RECENT
 from whoplays.reports import AccountReport, describe_items

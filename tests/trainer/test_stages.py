@@ -81,7 +81,10 @@ def test_topics_come_from_the_catalogs_vectors_if_it_has_them(invented_homes, ts
 def test_the_group_is_the_column_that_says_most_about_an_account(invented_homes):
     catalog = invented_homes.catalog.select("item_id", "genre", band="artist", isrc="item_id", year=pl.row_index() % 7)
     assert item_table(invented_homes.history, catalog, None).group_column == "band"
-    assert item_table(invented_homes.history.filter(account_id="home-1"), invented_homes.catalog, None).group_column == "artist"
+    assert (
+        item_table(invented_homes.history.filter(account_id="home-1"), invented_homes.catalog, None).group_column
+        == "artist"
+    )
     assert item_table(invented_homes.history, catalog, "genre").group_names.n_unique() == 12
 
 

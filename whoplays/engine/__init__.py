@@ -10,10 +10,12 @@ import numpy as np
 
 from whoplays.compiled import Array
 from whoplays.engine import evidence, memory, state
-from whoplays.engine.assign import ANSWER, REQUEST, Batch, Model, Output, Rules, assign, report_open
+from whoplays.engine.assign import assign
+from whoplays.engine.batch import ANSWER, REQUEST, Batch, Model, Output, Rules
 from whoplays.engine.recommend import Lists, Sources, recommend
+from whoplays.engine.recording import Closed, Work, report_open
 from whoplays.engine.results import Assignments, Sessions
-from whoplays.engine.sessions import Closed, Window
+from whoplays.engine.sessions import Window
 from whoplays.errors import WhoplaysError
 from whoplays.keys import keys_of
 from whoplays.plays import Plays
@@ -95,7 +97,9 @@ class Engine:
         )
         pool, room = memory.Pool.of(remembered), evidence.Room.of(self.snapshot.items.vectors.shape[1])
         closed = Closed.of(grown // state.SESSION.itemsize, grown)
-        asked = assign(self._model, self._rules, batch, out, state.State.blank(), Window.blank(), pool, room, closed)
+        asked = assign(
+            self._model, self._rules, batch, out, Work(state.State.blank(), Window.blank(), pool, closed), room
+        )
         requests = out.requests[:asked]
         assignments = Assignments(
             self.snapshot, plays, out.answers, requests["play"], lambda: self.recommend(requests, pool.columns).items

@@ -7,9 +7,9 @@ took it over from someone else. Correcting a poor first guess moves belief withi
 import numpy as np
 
 from whoplays.compiled import Array, inner
-from whoplays.engine.evidence import Home
+from whoplays.engine.home import Home
 from whoplays.engine.state import CHANGED, STAYED
-from whoplays.snapshot.parts import GUEST, People
+from whoplays.snapshot.parts import People
 from whoplays.vectors import squared_distance
 
 GUEST_SHARE = 0.03  # of sessions, before any evidence
@@ -43,20 +43,11 @@ def fill_priors(people: People, home: Home, device: int, time: int, priors: Arra
 
 
 @inner
-def number_of(people: People, home: Home, person_id: int) -> int:
-    """The person's number in the account, or GUEST."""
-    for person in range(home.people):
-        if people.rows[home.first_person + person]["id"] == person_id:
-            return person
-    return GUEST
-
-
-@inner
 def start_belief(belief: Array, priors: Array, people: int, person: int, confidence: float) -> None:
     """The priors, moved by `confidence` towards `person` when a session is taken up again."""
     for other in range(belief.shape[1]):
         belief[STAYED, other], belief[CHANGED, other] = (1 - confidence) * priors[other] if other <= people else 0, 0
-    belief[STAYED, max(person, 0)] += confidence
+    belief[STAYED, person] += confidence
 
 
 @inner

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from whoplays.compiled import Array, inner
-from whoplays.engine.evidence import Home
+from whoplays.engine.home import Home
 from whoplays.engine.memory import GROUP, ITEM, LATEST_FADE, PERSON, search
 from whoplays.engine.state import NO_SPLIT
 from whoplays.snapshot.parts import LATEST_PLAYS, RECENT_PLAYS, Items, Links, Past, Tallies, find_tally

@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from whoplays.compiled import Array, inner
+from whoplays.engine.home import Home, number_of
 from whoplays.engine.memory import GROUP, ITEM, PERSON, RECENT_FADE, Pool, search
 from whoplays.engine.state import MAX_RECENT
-from whoplays.snapshot.parts import MAX_PEOPLE, RECENT_PLAYS, Items, People, Tallies, find_tally
+from whoplays.snapshot.parts import GUEST, MAX_PEOPLE, RECENT_PLAYS, Items, People, Tallies, find_tally
 from whoplays.vectors import dot, embed
 
 FEATURES = (
@@ -48,16 +49,6 @@ def fitted_weights() -> Array:
     return np.array(
         [np.column_stack([weights[name][who] for name in FEATURES]) for who in ("person", "guest")], np.float32
     )
-
-
-class Home(NamedTuple):
-    """Where an account's rows are in the snapshot."""
-
-    first_person: int
-    people: int
-    first_tally: int
-    end_tally: int
-    plays: int
 
 
 class Room(NamedTuple):
@@ -144,11 +135,11 @@ def count_plays(
             at += 1
     for match in range(search(memory[GROUP][start:end], group, room.matches)):
         at = start + room.matches[match]
-        for person in range(home.people):
-            if rows[home.first_person + person]["id"] == memory[PERSON, at]:
-                counts[person, 0] += 1
-                counts[person, 1] += RECENT_FADE[end - 1 - at]
-                counts[person, 2] += memory[ITEM, at] == item
+        person = number_of(rows, home, memory[PERSON, at])
+        if person != GUEST:
+            counts[person, 0] += 1
+            counts[person, 1] += RECENT_FADE[end - 1 - at]
+            counts[person, 2] += memory[ITEM, at] == item
 
 
 @inner

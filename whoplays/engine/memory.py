@@ -15,6 +15,7 @@ from whoplays.keys import find
 from whoplays.snapshot.parts import LATEST_PLAYS, RECENT_PLAYS, Items
 
 MAX_MEMORY = 2048
+NEVER = 0xFFFFFFFF  # as the time after which plays are learned
 COLUMNS = 6
 KEY_HIGH, KEY_LOW, SECONDS, ITEM, GROUP, PERSON = range(COLUMNS)
 PLAY_BYTES, MARK_BYTES = 4 * COLUMNS, 4

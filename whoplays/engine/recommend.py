@@ -6,8 +6,8 @@ import numpy as np
 
 from whoplays.compiled import Array, inner, kernel
 from whoplays.engine import candidates
-from whoplays.engine.assign import home_of
 from whoplays.engine.candidates import IN_SESSION, LISTED, MAX_CANDIDATES, PLAYS, POPULARITY, SLOTS, WIDTH, Found
+from whoplays.engine.home import home_of, id_of
 from whoplays.engine.memory import ITEM, PERSON
 from whoplays.engine.state import MAX_RECENT
 from whoplays.snapshot import Snapshot
@@ -70,7 +70,7 @@ def recommend(sources: Sources, requests: Array, memory: Array, lists: Lists) ->
         found = Found(count, lists.candidates[row], lists.features[row], slots)
         _clear(found)
         home, person = home_of(sources.accounts, request["account"]), request["person"]
-        person_id = GUEST if person == GUEST else sources.people[home.first_person + person]["id"]
+        person_id = id_of(sources.people, home, person)
         played, followed = request["items"][: request["length"]], 0.0
         for back in range(len(played)):
             groups[back] = items.group[played[back]] if played[back] >= 0 else played[back]

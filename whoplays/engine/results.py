@@ -10,7 +10,7 @@ import polars as pl
 from whoplays.compiled import Array
 from whoplays.engine.columns import COUNT, KEY, LIST, PERSON, TEXT, THOUSANDTHS, TIME, Column, to_frame
 from whoplays.engine.json_rows import json_rows
-from whoplays.engine.sessions import Closed
+from whoplays.engine.recording import Closed
 from whoplays.engine.state import SPLITS
 from whoplays.plays import Plays
 from whoplays.snapshot import Snapshot

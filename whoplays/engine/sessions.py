@@ -1,4 +1,4 @@
-"""Which session a play belongs to, and what happens when one closes.
+"""Which session a play belongs to.
 
 A play joins the session of its device that it falls within the timeout of, and otherwise begins one. A device
 keeps its last few sessions, and a new one closes only those that lie before it. So a play from last week or
@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from whoplays.compiled import Array, inner, kernel
-from whoplays.engine.memory import Pool, append
-from whoplays.engine.state import MAX_DEVICE_SESSIONS, MAX_RECENT, MAX_SESSIONS, SESSION, State, copy
+from whoplays.engine.state import MAX_DEVICE_SESSIONS, MAX_RECENT, MAX_SESSIONS, State
 from whoplays.keys import combine, keys_of
 from whoplays.plays import Plays
+from whoplays.snapshot.parts import Items
+from whoplays.vectors import squared_distance
 
 
 class Window(NamedTuple):
@@ -27,23 +28,6 @@ class Window(NamedTuple):
     @classmethod
     def blank(cls) -> "Window":
         return cls(*np.zeros((4, MAX_RECENT), np.int32))
-
-
-class Closed(NamedTuple):
-    """Summaries on their way out."""
-
-    size: Array
-    sessions: Array
-    accounts: Array
-    devices: Array
-    device_offsets: Array
-
-    @classmethod
-    def of(cls, sessions: int, device_bytes: int) -> "Closed":
-        count, offsets = np.zeros(1, np.int64), np.zeros(sessions + 1, np.int64)
-        return cls(
-            count, np.empty(sessions, SESSION), np.empty(sessions, np.int32), np.empty(device_bytes, "u1"), offsets
-        )
 
 
 @inner
@@ -127,28 +111,10 @@ def gather(state: State, window: Window, session: Any) -> tuple[int, int]:
 
 
 @inner
-def learn(state: State, window: Window, pool: Pool, session: int, person: int, spare: int, until: int) -> None:
-    """Move a session's recent plays into the memory as `person`'s, but for those among the account's last `spare`."""
-    head = state.head[0]
-    for number in range(max(0, head["plays"] - MAX_RECENT), head["plays"] - spare):
-        at = number & (MAX_RECENT - 1)
-        play = state.recent[at]
-        if play["session"] == session and not play["learned"]:
-            play["learned"] = True
-            if play["seconds"] > until:
-                append(pool, play["item"], play["seconds"], window.recent_items[at], window.recent_groups[at], person)
-                head["learned"] = min(head["learned"] + 1, 1 << 30)
-
-
-@inner
-def report(state: State, slot: int, account: int, closed: Closed) -> None:
-    """Send the session's summary, unless it has gone out as it stands."""
-    session, at = state.sessions[slot], closed.size[0]
-    if not session["reported"]:
-        session["reported"] = True
-        closed.sessions[at], closed.accounts[at] = session, account
-        start = closed.device_offsets[at]
-        closed.device_offsets[at + 1] = start + copy(
-            state.devices[slot], 0, closed.devices, start, session["device_bytes"]
-        )
-        closed.size[0] += 1
+def far_apart(items: Items, item: int, before: int, cutoff: float) -> bool:
+    """The thesis's rule: the centres of two consecutive items' topics are further apart than the cutoff."""
+    if cutoff == np.inf or min(item, before) < 0 or min(items.topic[item], items.topic[before]) < 0:
+        return False
+    return (
+        squared_distance(items.topic_centres[items.topic[item]], items.topic_centres[items.topic[before]]) > cutoff**2
+    )

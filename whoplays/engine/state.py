@@ -32,7 +32,8 @@ SESSION = np.dtype(
         ("device", "<i8"),
         ("start", "<i8"),
         ("end", "<i8"),
-        ("used", "<i8"),  # the account's count of plays when it last took one
+        ("used", "<u4"),  # the account's count of plays when it last took one
+        ("learner", "<i4"),  # the id of the person whose plays it counts as, or GUEST
         ("plays", "<i4"),
         ("person", "<i4"),  # an id, or GUEST
         ("confidence", "<i2"),  # in thousandths
