@@ -8,7 +8,8 @@ from typing import Any, cast
 from fastavro import schemaless_reader, schemaless_writer
 
 from stream_app.registry import FRAME, Registry
-from whoplays.decoding import Decoded, Decoder, NotAPlay, check_size, parse_json
+from whoplays.decoding import Decoded, Decoder, check_size, parse_json
+from whoplays.field_values import NotAPlay
 
 
 class PlayFormats:

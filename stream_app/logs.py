@@ -31,4 +31,5 @@ def start_logging(form: str) -> None:
     logging.captureWarnings(True)
     logging.getLogger("stream_app").setLevel(logging.INFO)
     logging.getLogger("stream_app.internals").setLevel(logging.WARNING)  # Faust's services log under their subclasses
+    logging.getLogger("aiokafka.consumer.group_coordinator").addFilter(lambda record: "rebalancing" not in record.msg)
     logging.getLogger("kafka").propagate = False  # `connected` words its failures

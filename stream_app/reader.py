@@ -1,5 +1,6 @@
 """Reads a Kafka topic from given offsets, with no consumer group: for `consume`, the archive and the dashboard."""
 
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Literal, NamedTuple
@@ -73,7 +74,8 @@ class Reader:
 
 
 @contextmanager
-def reading(kafka: KafkaSettings, topic: str, start: Start = "earliest") -> Iterator[Reader]:
+def reading(kafka: KafkaSettings, topic: str, start: Start = "earliest", wait: float = 0) -> Iterator[Reader]:
+    """`wait` is how many seconds a Kafka topic that does not exist has to appear."""
     with connected(
         KafkaConsumer,
         kafka,
@@ -84,4 +86,7 @@ def reading(kafka: KafkaSettings, topic: str, start: Start = "earliest") -> Iter
         max_poll_records=50_000,
         fetch_max_wait_ms=100,
     ) as consumer:
+        deadline = time.monotonic() + wait
+        while time.monotonic() < deadline and not consumer.partitions_for_topic(topic):
+            time.sleep(0.5)
         yield Reader(consumer, topic, start)

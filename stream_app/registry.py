@@ -24,8 +24,11 @@ class RegistryUnavailable(WhoplaysError):
 class Registry:
     def __init__(self, url: str) -> None:
         parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname:
-            raise WhoplaysError("--schema-registry must be a URL, such as https://registry.example.com:8081.")
+        if parts.scheme not in ("http", "https") or not parts.hostname or url.count("@") != parts.netloc.count("@"):
+            raise WhoplaysError(
+                "--schema-registry must be a URL, such as https://registry.example.com:8081. "
+                "In a password, write / as %2F, ? as %3F and # as %23."
+            )
         login, _, host = parts.netloc.rpartition("@")
         self.url = f"{parts.scheme}://{host}{parts.path}".rstrip("/")
         self._login = base64.b64encode(unquote(login).encode()).decode()

@@ -100,7 +100,7 @@ class Worker:
             await asyncio.sleep(0.5)
         self._tenure = Tenure(self, partitions)
         await self._tenure.begin()
-        gc.freeze()
+        gc.freeze()  # a collection that went through the libraries' objects would pause the answers
         log.info("Serving", extra={"partitions": sorted(numbers), "snapshot": self.model.rules.snapshot})
 
     async def _end_tenure(self) -> None:

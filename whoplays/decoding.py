@@ -1,23 +1,18 @@
 """Turns a batch of raw messages into plays, and says why each of the others is not one."""
 
-import math
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from datetime import UTC, datetime, timedelta
-from decimal import Decimal
 from operator import attrgetter
-from types import NoneType
 from typing import Any, NamedTuple
-from uuid import UUID
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 
 from whoplays.compiled import Array
+from whoplays.field_values import REQUIRED, NotAPlay, read_id, read_ids, read_time, read_times
 from whoplays.fields import PLAY_FIELDS, parse_fields
-from whoplays.plays import EARLIEST_MS, EPOCH_SECONDS_BELOW, LATEST_MS, MAX_ID_BYTES, Plays
+from whoplays.plays import Plays
 from whoplays.texts import Texts
 
 MAX_MESSAGE_BYTES = 256 * 1024
@@ -25,15 +20,8 @@ MAX_NESTING = 100
 
 _PART = 200
 _IDS = ("event_id", "account_id", "item_id", "device_id")
-_REQUIRED = ("account_id", "item_id", "timestamp")
-_EPOCH, _MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
-_NUMBER = re.compile(r"\d+(\.\d+)?", re.ASCII)
 _NOT_BRACKETS = re.compile(rb'"(?:[^"\\]|\\.)*+"?|[^"\[\]{}]++', re.DOTALL)
 _JSON = msgspec.json.Decoder()
-
-
-class NotAPlay(ValueError):
-    """Its text is the reason that goes with the rejected message."""
 
 
 class Decoded(NamedTuple):
@@ -120,9 +108,9 @@ class Decoder:
         fields: list[Any] = []
         for field, path in self._paths.items():
             name, value = ".".join(path), _at(message, path)
-            if value in (None, "") and field in _REQUIRED:
+            if value in (None, "") and field in REQUIRED:
                 raise NotAPlay(f"{name} is missing or empty")
-            fields.append(_milliseconds(value, name) if field == "timestamp" else _id(value, name))
+            fields.append(read_time(value, name) if field == "timestamp" else read_id(value, name))
         return fields
 
 
@@ -142,8 +130,8 @@ def _at(value: Any, path: list[str]) -> Any:
 
 
 def _from_columns(columns: dict[str, list[Any]]) -> Plays:
-    event, account, item, device = (_ids(columns[name], name) for name in _IDS)
-    return Plays.of(event, account, item, _times(columns["timestamp"]), device)
+    event, account, item, device = (read_ids(columns[name], name) for name in _IDS)
+    return Plays.of(event, account, item, read_times(columns["timestamp"]), device)
 
 
 def check_size(value: bytes) -> None:
@@ -173,60 +161,3 @@ def _shape(paths: dict[str, list[str]]) -> tuple[type, dict[str, str]]:
             members.append((f"f{number}", str | int | float | None, msgspec.field(default=None, name=name)))
             attributes |= dict.fromkeys(below, f"f{number}")
     return msgspec.defstruct("Shape", members, frozen=True, gc=False), attributes
-
-
-def _ids(values: list[Any], field: str) -> Texts:
-    if not set(map(type, values)) <= {str, NoneType}:
-        values = [str(value) if type(value) is int else _id(value, field) for value in values]
-    ids = Texts.of(values)
-    lengths = np.diff(ids.offsets)
-    if lengths.max(initial=0) > MAX_ID_BYTES or (field in _REQUIRED and not lengths.all()):
-        raise NotAPlay(f"{field} is empty or too long")
-    return ids
-
-
-def _id(value: Any, name: str) -> str | None:
-    if value is None:
-        return None
-    if isinstance(value, float) and math.isfinite(value):
-        value = int(value) if value.is_integer() else value
-    elif isinstance(value, bool) or not isinstance(value, str | int | UUID | Decimal):
-        raise NotAPlay(f"{name} is neither text nor a number")
-    if len(str(value).encode()) > MAX_ID_BYTES:
-        raise NotAPlay(f"{name} is longer than {MAX_ID_BYTES:,} bytes")
-    return str(value)
-
-
-def _times(values: list[Any]) -> Array:
-    kinds, times = set(map(type, values)), None
-    if kinds == {int}:
-        times = np.array(values, np.int64).clip(-1)
-        times = np.where(times < EPOCH_SECONDS_BELOW, times * 1000, times)
-    elif kinds == {str}:
-        with suppress(pa.ArrowInvalid):  # Arrow reads what most producers send: a date and time with its zone
-            times = pa.array(values).cast(pa.timestamp("us", "UTC")).cast(pa.int64()).to_numpy() // 1000
-    elif kinds == {datetime} and all(value.tzinfo for value in values):
-        times = np.array([(value - _EPOCH) // _MILLISECOND for value in values], np.int64)
-    if times is None:
-        times = np.array([_milliseconds(value, "timestamp") for value in values], np.int64)
-    if len(times) and not EARLIEST_MS <= times.min() <= times.max() <= LATEST_MS:
-        raise NotAPlay("timestamp is out of range")
-    return times
-
-
-def _milliseconds(value: Any, name: str) -> int:
-    given = value
-    try:
-        if isinstance(value, str):
-            value = float(value) if _NUMBER.fullmatch(value) else datetime.fromisoformat(value.upper())
-        if isinstance(value, datetime):
-            time = ((value if value.tzinfo else value.replace(tzinfo=UTC)) - _EPOCH) // _MILLISECOND
-        elif type(value) in (int, float):
-            time = round(value * 1000 if value < EPOCH_SECONDS_BELOW else value)
-        else:
-            raise ValueError
-    except (ValueError, OverflowError):
-        raise NotAPlay(f"{name} is neither ISO 8601 nor epoch seconds or milliseconds: {given!r:.60}") from None
-    if not EARLIEST_MS <= time <= LATEST_MS:
-        raise NotAPlay(f"{name} is not between the years 1970 and 9999: {given!r:.60}")
-    return time

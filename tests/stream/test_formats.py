@@ -6,6 +6,7 @@ import pytest
 from stream_app.formats import PlayFormats
 from stream_app.registry import RegistryUnavailable
 from tests.stream.registry import PLAY, avro, framed, schema_registry
+from whoplays.errors import WhoplaysError
 
 NEWER = PLAY | {"fields": [{"name": "tags", "type": {"type": "array", "items": "string"}}, *PLAY["fields"]]}
 RECORD = {"event_id": "e", "account_id": "é", "item_id": "i", "timestamp": 1_704_110_400_123, "device_id": None}
@@ -93,4 +94,6 @@ def test_the_password_is_sent_and_never_shown():
         assert not PlayFormats(registry=server.url.replace("//", "//me:p%40ss@")).decode([FORMS["avro"]]).rejects
         with pytest.raises(RegistryUnavailable, match="401") as refusal:
             PlayFormats(registry=server.url.replace("//", "//me:hunter2@")).decode([FORMS["avro"]])
-    assert "hunter2" not in str(refusal.value)
+    with pytest.raises(WhoplaysError, match="%2F") as misspelt:
+        PlayFormats(registry=server.url.replace("//", "//me:hunter2/@"))
+    assert "hunter2" not in f"{refusal.value} {misspelt.value}"

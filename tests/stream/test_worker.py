@@ -4,10 +4,11 @@ import json
 
 import msgspec
 import polars as pl
+import psutil
 from kafka import KafkaProducer
 
 from stream_app.connection import connected
-from tests.stream.workers import Deployment
+from tests.stream.workers import WHOPLAYS, Deployment, Worker
 from whoplays.messages import Assignment, Reject, SessionSummary
 
 
@@ -49,3 +50,18 @@ def test_what_is_not_a_play_is_rejected_and_the_worker_goes_on(deployment, plays
     assert all(part in reject.reason for part, reject in zip(reasons, rejects))
     assert (rejects[0].value, rejects[0].partition) == ("\\xff\x00", 1)
     assert worker.metric("rejects_total") == len(rejects)
+
+
+def test_two_workers_start_with_the_defaults_and_listen_on_loopback_alone(deployment, plays):
+    command = [*WHOPLAYS, "worker", "--model", deployment.model]
+    for name in "ab":
+        deployment.workers.append(Worker(command, deployment.kafka, deployment.folder / name, cwd=deployment.folder))
+    for worker in deployment.workers:
+        worker.until(lambda worker=worker: len((worker.events("Serving") or [{}])[-1].get("partitions", ())) == 2)
+    deployment.send(plays)
+    deployment.check(plays)
+    for worker in deployment.workers:
+        sockets = psutil.Process(worker.process.pid).net_connections()
+        assert [each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN] == ["127.0.0.1"]
+        assert worker.get("/table/accounts/")[0] == 404
+        assert worker.metric("plays_total") > 0

@@ -8,6 +8,7 @@ import zlib
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
@@ -27,13 +28,14 @@ from whoplays.plays import Plays
 from whoplays.texts import Texts
 
 WHOPLAYS = [sys.executable, "-m", "whoplays_tools"]
+_PATH = {"PYTHONPATH": str(Path(__file__).parents[2])}  # for a worker that runs in another folder
 
 
 class Worker:
     def __init__(self, command, kafka, log, **options):
         self._log = log
         with log.open("w") as output:
-            self.process = subprocess.Popen(command, env=environment(kafka), stderr=output, **options)
+            self.process = subprocess.Popen(command, env=environment(kafka) | _PATH, stderr=output, **options)
 
     @property
     def log(self):

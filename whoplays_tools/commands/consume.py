@@ -27,7 +27,8 @@ def command(
     """Print the assignments on Kafka as JSON Lines. It joins no consumer group, so it disturbs no other reader."""
     from stream_app.reader import reading
 
-    with contextlib.suppress(KeyboardInterrupt), reading(kafka, getattr(kafka, f"{show}_topic"), start) as reader:
+    topic, wait = getattr(kafka, f"{show}_topic"), 20 if follow else 0  # a worker that is starting creates it
+    with contextlib.suppress(KeyboardInterrupt), reading(kafka, topic, start, wait) as reader:
         for messages in reader.follow(idle) if follow else reader.to_end():
             values = list(filter(None, messages.values))[:count]
             click.echo(b"".join(value + b"\n" for value in values), nl=False)
