@@ -21,6 +21,9 @@ from whoplays.texts import Texts
 
 POPULAR = 1000
 LATELY_PLAYS = 1500.0  # a session's weight in the priors falls by 1/e after this many plays of its account
+# A person's certainty allows for this share of plays that look like a housemate's. So does the live belief, and
+# it must not count twice.
+STRAY_PLAYS = 0.04
 FAR_AHEAD_MS = 60 * 86_400_000  # a play this long after nearly all the others has a wrong date
 
 
@@ -78,7 +81,8 @@ def _people(labels: Labels) -> Array:
     age = history.account_starts[history.account[firsts] + 1] - firsts
     lately = labels.count(firsts, np.exp(-age / LATELY_PLAYS)) + 1
     rows["share"], rows["lately"] = plays / labels.account_sum(plays), lately / labels.account_sum(lately)
-    rows["certainty"] = labels.certainty
+    several = np.diff(labels.people_starts)[labels.account_of] > 1
+    rows["certainty"] = np.minimum(labels.certainty / np.where(several, 1 - STRAY_PLAYS, 1), 1)
     return rows
 
 

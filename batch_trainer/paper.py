@@ -12,9 +12,9 @@ from whoplays.ragged import runs_of
 from whoplays.vectors import session_vectors
 
 MOST_PEOPLE = 127
-# The usual preference, the median similarity, finds dozens of people in a long history. This one is that many
-# times lower for each session, so that the number found does not grow with the history.
-PREFERENCE_FOR_EACH_SESSION = 0.03
+# The usual preference, the median similarity, finds dozens of people in a long history. This one falls with every
+# session, so that the number found does not grow with the history.
+PREFERENCE, PREFERENCE_FOR_EACH_SESSION = -0.3, -0.014
 
 
 class Clusters(NamedTuple):
@@ -51,7 +51,7 @@ def cluster_sessions(points: Array, lengths: Array, known_count: int, settings: 
         chosen = points[sample(usable, settings.max_sessions)]
         similar, preference = similarities(chosen), settings.preference
         if preference is None:
-            preference = float(np.median(similar)) * (1 + PREFERENCE_FOR_EACH_SESSION * len(chosen))
+            preference = PREFERENCE + PREFERENCE_FOR_EACH_SESSION * len(chosen)
         centres = chosen[propagate(similar, preference, settings.damping, settings.max_iterations, settings.seed)]
     sizes = np.bincount(nearest(points[placed], centres))
     centres = centres[np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), MOST_PEOPLE)]]

@@ -21,7 +21,9 @@ class TrainSettings(Settings):
     method: Literal["default", "paper"] = setting("default", "paper: SHE-UI and AURec as published.")
     seed: int = setting(0, "The same seed and plays give the same model.", 0, 2**31 - 1)
     timeout: float = setting(1800.0, "Seconds without a play that end a session.", 0.001, 366 * 86400)
-    group_by: str | None = setting(None, "The catalog column that says most about taste.  [default: artist, or measured]")
+    group_by: str | None = setting(
+        None, "The catalog column that says most about taste.  [default: artist, or measured]"
+    )
 
     dimensions: int | None = _by_method("dimensions", "Length of an item vector (d).", 2, 4096)
     epochs: int | None = _by_method("epochs", "Passes of skip-gram over the walks.", 1, 1000)
@@ -34,7 +36,7 @@ class TrainSettings(Settings):
 
     min_session: int = setting(10, "Paper: sessions with fewer plays are labelled but not clustered.", 1)
     damping: float = setting(0.7, "Affinity propagation's damping, for sessions.", 0.5, 0.999)
-    preference: float | None = setting(None, "Its preference; lower finds fewer.  [default: from the spread]")
+    preference: float | None = setting(None, "Its preference; lower finds fewer.  [default: -0.3 - 0.014 a session]")
     max_iterations: int = setting(200, "Its limit of iterations.", 1)
     max_sessions: int = setting(400, "It sees a sample of at most this many sessions of an account.", 2, 20_000)
 

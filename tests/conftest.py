@@ -11,7 +11,9 @@ ROOT = Path(__file__).parent.parent
 
 
 def _kernel_digest():
-    sources = (path.read_bytes() for path in sorted(ROOT.glob("whoplays/**/*.py")))
+    sources = (
+        path.read_bytes() for path in sorted([*ROOT.glob("whoplays/**/*.py"), *ROOT.glob("batch_trainer/**/*.py")])
+    )
     return hashlib.sha256(b"".join(source for source in sources if b"\n@inner" in source)).hexdigest()[:16]
 
 

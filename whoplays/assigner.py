@@ -64,7 +64,7 @@ class Assigner:
         decoded = self._decoder.decode([msgspec.json.encode(play)])
         if decoded.rejects:
             raise WhoplaysError(f"That is not a play: {decoded.rejects[0]}.")
-        return msgspec.json.decode(self.step(decoded.plays).assignments.to_json().data, type=Assignment)
+        return msgspec.json.decode(self.step(decoded.plays).assignments.to_json().text(0), type=Assignment)
 
     def step(self, plays: Plays) -> Step:
         accounts = plays.accounts[0].to_bytes()

@@ -4,6 +4,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -26,3 +30,22 @@ def inner(function: Function) -> Function:
     each call, and the wrappers that take most of a short function's compile time.
     """
     return cast(Function, numba.njit(**_INNER, **_OPTIONS)(function))
+
+
+@intrinsic
+def _prefetch(typing_context: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer, number = builder.inttoptr(arguments[0], cgutils.voidptr_t), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, number, number, number])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [pointer, number(0), number(3), number(1)])  # to read, keep close, data
+        return context.get_dummy_value()
+
+    return numba.void(address), generate
+
+
+@inner
+def prefetch(array: Array) -> None:
+    """Ask the processor to bring a short array into its cache while other work goes on."""
+    for offset in range(0, array.size * array.itemsize, 64):
+        _prefetch(array.ctypes.data + np.uint64(offset))  # type: ignore[call-arg]
