@@ -69,7 +69,9 @@ class ChangePoints:
 
     def only_change(self, streams: Streams) -> Array:
         """Given that each stream changes hands once: the place with the least expected `normalised_error`."""
-        return np.array([_safest(softmax(odds)) for odds in streams.each(self.log_odds(streams))])
+        return np.array(
+            [_safest(softmax(odds)) if len(odds) > 1 else 0 for odds in streams.each(self.log_odds(streams))]
+        )
 
     def cuts(self, streams: Streams) -> tuple[Array, Array]:
         """The plays with which someone else takes over, however many there are, and the strength of each."""

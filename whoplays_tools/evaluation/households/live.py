@@ -78,9 +78,10 @@ def _lists(past: pl.DataFrame, live: pl.DataFrame) -> Scores:
     whose = ("account_id", "person", "item_id")
     unheard = pl.concat([past.select(whose), live.select(whose)]).select(pl.struct(whose).is_first_distinct())
     live, later = live.with_columns(unheard=unheard.to_series().tail(len(live))), pl.col("nth") > SEEN
-    standing = pl.when(pl.col("recommendations").is_not_null()).then(pl.row_index()).forward_fill().over(STREAM)
+    standing = pl.when(pl.col("recommendations").is_not_null()).then("index").forward_fill().over(STREAM)
     asked = (
-        live.with_columns(standing=standing)
+        live.with_row_index()
+        .with_columns(standing=standing)
         .filter(LONG, ~pl.col("handover"), pl.col("nth") >= SEEN)
         .group_by("visit")
         .agg(

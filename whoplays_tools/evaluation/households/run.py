@@ -15,6 +15,7 @@ from whoplays_tools.evaluation.sampling import sample_accounts
 from whoplays_tools.evaluation.settings import HouseholdSettings
 
 MOST_ACCOUNTS = 2000
+ROUGH_SAMPLE = 4  # times --max-plays are kept before the protocols drop what they cannot use
 FEWEST_MERGED = 3  # people, for an account of one and an account of two
 
 
@@ -50,6 +51,7 @@ def evaluate_households(
     plays = plays.with_columns(person=truth or "account_id").filter(pl.col("person") != "")
     if truth in (None, "device_id"):  # it would give the answer away
         plays = plays.with_columns(device_id=pl.lit(None, pl.String))
+    given, plays = len(plays), sample_accounts(plays, ROUGH_SAMPLE * settings.max_plays)
     visits = with_visits(plays, timeout)
 
     def usable(names: Sequence[str], kept: pl.DataFrame, need: str) -> pl.DataFrame:
@@ -59,8 +61,8 @@ def evaluate_households(
             evaluation.notes.append(f"Not run: {', '.join(names)}. Here {lacking} {need}.")
             return kept.clear()
         sample = sample_accounts(kept, settings.max_plays, MOST_ACCOUNTS)
-        if len(sample) < len(kept):
-            evaluation.notes.append(f"{', '.join(names)}: a sample of {len(sample):,} of {len(kept):,} plays.")
+        if len(sample) < len(kept) or len(plays) < given:
+            evaluation.notes.append(f"{', '.join(names)}: a sample of {len(sample):,} of the log's {given:,} plays.")
         return sample
 
     if LIVE in protocols and set(methods) & set(LIVE_METHODS):
