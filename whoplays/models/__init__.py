@@ -37,6 +37,10 @@ class _Request(msgspec.Struct, frozen=True):
     reason: str | None = None
 
 
+class _Archives(msgspec.Struct, frozen=True):
+    urls: tuple[str, ...] = ()
+
+
 class ModelFolder:
     """`current`, `erased`, `withdrawn_version` and `retrain_requested` are cheap enough to poll."""
 
@@ -47,6 +51,7 @@ class ModelFolder:
         self._ledger, self._erased = Document(store, "erased.json", Ledger), Erased(Ledger())
         self._withdrawals = Document(store, "withdrawn.json", _Withdrawals)
         self._request = Document(store, "retrain.json", _Request)
+        self._archives = Document(store, "archives.json", _Archives)
 
     def current(self) -> str | None:
         return self.index.read().content.current
@@ -139,6 +144,15 @@ class ModelFolder:
     def erase(self, accounts: Sequence[str]) -> None:
         """Enter the accounts in the ledger, which workers and trainers obey."""
         self._ledger.change(lambda ledger: ledger.adding(accounts))
+
+    def archives(self) -> list[str]:
+        """The folder's own archive first, then every other that a trainer has used with it."""
+        return list(dict.fromkeys([f"{self.store.url}/archive", *self._archives.read().content.urls]))
+
+    def note_archive(self, url: str) -> None:
+        """So that an erasure can find it."""
+        if url not in self.archives():
+            self._archives.change(lambda known: _Archives((*known.urls, url)))
 
     def request_retrain(self, reason: str | None) -> None:
         """Ask a scheduled trainer to start early. None takes the request away."""

@@ -16,7 +16,7 @@ class Entry(msgspec.Struct, frozen=True):
 class Index(msgspec.Struct, frozen=True):
     current: str | None = None
     kept: tuple[Entry, ...] = ()  # in the order of publishing
-    held_until: float = 0  # epoch seconds before which a scheduled trainer publishes nothing
+    held_until: float = 0.0  # epoch seconds before which a scheduled trainer publishes nothing
 
     @property
     def versions(self) -> list[str]:
@@ -29,7 +29,8 @@ class Index(msgspec.Struct, frozen=True):
 
     def publishing(self, entry: Entry, keep: int) -> "Index":
         """The snapshot that was current always stays: a worker may be loading it, and it is the one to roll back to."""
-        staying = {self.current, *self.versions[::-1][: keep - 1 - (self.current not in self.versions[1 - keep :])]}
+        others = [version for version in reversed(self.versions) if version != self.current]
+        staying = {self.current, *others[: keep - 2]}
         return Index(entry.version, (*(old for old in self.kept if old.version in staying), entry))
 
     def before_current(self) -> str:

@@ -4,7 +4,6 @@ Nobody holds a lock while working. Large files get names that are never used aga
 them is replaced only if it is still as it was read. So a writer that is killed leaves nothing to clear by hand.
 """
 
-import errno
 import os
 import secrets
 import shutil
@@ -127,15 +126,16 @@ class S3Store:
                 self._s3.call_s3("put_object", Bucket=bucket, Key=key, Body=content, **condition)
             except OSError as error:
                 status = getattr(error.__cause__, "response", {}).get("ResponseMetadata", {}).get("HTTPStatusCode")
-                if status not in (409, 412) and error.errno != errno.EEXIST:
+                if status not in (409, 412):
                     raise
                 return self.read(name) == content  # a request that was sent again meets its own first attempt
         return True
 
     def names(self, folder: str) -> list[str]:
-        with self._reaching(), suppress(FileNotFoundError):
-            return sorted(path.rpartition("/")[2] for path in self._s3.ls(f"{self.url}/{folder}"))
-        return []
+        """Taken from the objects' keys, since some servers go on listing a folder that has been emptied."""
+        prefix = f"{self.url}/{folder}/".removeprefix("s3://")
+        with self._reaching():
+            return sorted({path.removeprefix(prefix).partition("/")[0] for path in self._s3.find(prefix)} - {""})
 
     def remove(self, name: str) -> None:
         with self._reaching(), suppress(FileNotFoundError):
@@ -158,9 +158,21 @@ class S3Store:
         try:
             yield
         except (OSError, BotoCoreError) as error:
-            raise WhoplaysError(
-                f"Cannot use {self.url}: {str(error).rstrip('.')}. Check the bucket, AWS_ENDPOINT_URL and the credentials."
-            ) from error
+            advice = "Check the bucket, AWS_ENDPOINT_URL and the credentials."
+            raise WhoplaysError(f"Cannot use {self.url}: {str(error).rstrip('.')}. {advice}") from error
+
+
+def check_writable(store: Store) -> None:
+    """Fail now, not after the work. Some servers ignore the condition of a write, which would let writers collide."""
+    name = f".probe-{secrets.token_hex(8)}"
+    try:
+        store.swap(name, b"first", None)
+        ignored = store.swap(name, b"second", None) or store.swap(name, b"third", '"0"')
+        store.remove(name)
+    except OSError as error:
+        raise WhoplaysError(f"Cannot write in {store.url}: {error.strerror}. Name a folder that you may.") from error
+    if ignored:
+        raise WhoplaysError(f"The server of {store.url} ignores conditional writes. Upgrade it, or use a disk.")
 
 
 def flush(path: Path) -> None:

@@ -1,0 +1,1 @@
+"""What `whoplays train` does around the trainer: reading, archiving, checking, publishing and repeating."""
