@@ -104,3 +104,10 @@ def test_an_unreadable_ledger_is_never_taken_for_an_empty_one(tmp_path, content,
     (tmp_path / "erased.json").write_bytes(content)
     with pytest.raises(WhoplaysError, match=advice):
         ModelFolder(tmp_path).erased()
+
+
+def test_a_missing_s3fs_is_named():
+    script = "import sys; sys.modules['s3fs'] = None; from whoplays_tools.cli import main; main()"
+    command = [sys.executable, "-c", script, "rollback", "--model", "s3://bucket/model"]
+    isolated = {"AWS_ENDPOINT_URL": "http://127.0.0.1:0", "AWS_EC2_METADATA_DISABLED": "true"}
+    assert "whoplays[s3]" in subprocess.run(command, capture_output=True, text=True, env=isolated).stderr

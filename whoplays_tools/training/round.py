@@ -74,7 +74,7 @@ def _reason_to_wait(job: Job, index: Index, digest: str) -> str | None:
     if job.every and index.current and index.kept[index.place].inputs == digest:
         return f"Not training: nothing has changed since snapshot {index.current}."
     for entry in index.kept:
-        if entry.rolled_back and entry.inputs == digest and not job.force:
+        if entry.rolled_back and entry.inputs == digest and (job.every or not job.force):
             return (
                 f"Not training: the same plays and settings gave snapshot {entry.version}, which was rolled back. "
                 "Change them, or train once with --force."
