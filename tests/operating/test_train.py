@@ -32,7 +32,9 @@ def test_labels_known_counts_and_rejected_rows(files, whoplays, invented_homes):
 @pytest.mark.parametrize(
     ("rows", "expected"),
     [
-        ("007,2\nb, 3.0\nc,\n007,2", {"007": 2, "b": 3}),
+        ("007,2\nb, 3.0\nc,\n007,2E+00", {"007": 2, "b": 3}),
+        ("", "gives no account"),
+        ("a,NaN", "'NaN' people"),
         ("a,two", "'two' people"),
         ("a,0", "'0' people"),
         ("a,2.5", "'2.5' people"),

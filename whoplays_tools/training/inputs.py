@@ -55,9 +55,11 @@ def read_people(source: str, reading: ReadSettings) -> dict[str, int]:
     """Each account's number of people. An account whose cell is empty is left for the trainer to count."""
     table = read_table(source, reading, ["account_id", "people"])
     table = table.select(pl.col("account_id", "people").str.strip_chars().replace("", None)).drop_nulls("people")
-    table = table.with_columns(
-        count=pl.col("people").str.extract(r"^\+?([1-9]\d{0,2})(?:[.,]0{1,2})?$").cast(pl.Int32)
-    ).unique(["account_id", "count"], maintain_order=True)
+    if table.is_empty():
+        raise WhoplaysError(f"{source} gives no account a number of people. Fill it in, or drop --people.")
+    number = pl.col("people").str.replace(",", ".").cast(pl.Float64, strict=False)
+    count = pl.when(number >= 1, number == number.floor()).then(number).cast(pl.Int32, strict=False)
+    table = table.with_columns(count=count).unique(["account_id", "count"], maintain_order=True)
     for account, written, _ in table.filter(pl.any_horizontal(pl.all().is_null())).head(1).rows():
         whose = f"account {account!r}" if account else "a row with no account_id"
         raise WhoplaysError(f"{source}: {whose} has {written!r} people. Give an account and a whole number from 1.")
