@@ -46,8 +46,7 @@ def measure(broker: str, accounts: int) -> dict[str, str]:
             broker,
             "--assignments-topic",
             bench.kafka.plays_topic,
-            "--from-start",
-            "--to-end",
+            "--no-follow",
         )
         archived = ("--model", folder / "archived")
         timed("archive it and train", "train", *kafka, *archived, "--catalog", folder / "catalog.parquet")
