@@ -20,7 +20,7 @@ PAIRS = 20_000  # compared at a time
 
 
 def give_ids(
-    labels: Labels, items: Items, previous: Snapshot | None, kept: Sequence[Snapshot], forgotten: Sequence[str]
+    labels: Labels, items: Items, previous: Snapshot | None, kept: Sequence[Snapshot]
 ) -> tuple[Array, Array, Former]:
     """Each person's id, each account's next id, and the next ids of accounts that are no longer in the history.
 
@@ -33,7 +33,7 @@ def give_ids(
     every_key, row = np.unique(np.concatenate([part.keys for part in known]), return_inverse=True)
     next_ids = np.ones(len(every_key), np.int32)
     np.maximum.at(next_ids, row, np.concatenate([part.next_person for part in known]))
-    gone = ~np.isin(every_key, np.concatenate([keys, keys_of(Texts.of(list(forgotten)))]))
+    gone = ~np.isin(every_key, keys)
     next_person = next_ids[row[: len(keys)]]
 
     ids = _inherited(labels, keys, items, previous) if previous else np.zeros(labels.people, np.int32)

@@ -75,15 +75,13 @@ def train(
     *,
     people: Mapping[str, int] | None = None,
     kept: Sequence[Snapshot] = (),
-    forgotten: Sequence[str] = (),
     spread: Spread = on_processes,
     progress: Progress = lambda stage, done: None,
 ) -> Training:
     """Train on a polars, pandas or Arrow table of plays, and perhaps one of items.
 
     People keep the ids that they have in `previous`, and no id of a `kept` snapshot is given to anyone else.
-    `people` is the number of people of the accounts for which it is known. Nothing of a `forgotten` account is
-    carried over from those snapshots.
+    `people` is the number of people of the accounts for which it is known.
     """
     settings, began = (settings or TrainSettings()).resolved(), time.monotonic()
     plays, catalog = checked_plays(plays), None if catalog is None else pl.DataFrame(catalog)
@@ -109,7 +107,7 @@ def train(
 
     progress("profiles", 0)
     names, items = _item_parts(table, history, vectors, topics)
-    ids, next_person, former = give_ids(labels, items, previous, kept, forgotten)
+    ids, next_person, former = give_ids(labels, items, previous, kept)
     tastes = (
         find_tastes(labels, vectors, settings, spread) if exemplars is None else (np.arange(len(ids) + 1), exemplars)
     )

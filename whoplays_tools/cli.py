@@ -1,7 +1,9 @@
 """The `whoplays` command. Each module of `whoplays_tools.commands` defines one `command`, named after it."""
 
 import importlib
+import os
 import pkgutil
+import sys
 from typing import Any
 
 import click
@@ -35,3 +37,5 @@ def main() -> None:
 
     Every option can also be set by a variable: --broker by WHOPLAYS_BROKER, and so on.
     """
+    # Without this, polars keeps the memory that it has freed for as long as numpy does the work.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "background_thread:true" if sys.platform == "linux" else "")

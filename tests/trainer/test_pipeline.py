@@ -173,5 +173,3 @@ class TestIds:
             swapped, catalog, previous=default_training.snapshot, kept=[second.snapshot], people={"home-3": 3}
         )
         assert self.ids(swapped, rolled_back, "home-3")["new"] == "p5"
-        assert len(away.former.keys) == 1
-        assert len(train(history.filter(~ours), catalog, previous=away, forgotten=["home-3"]).snapshot.former.keys) == 0
