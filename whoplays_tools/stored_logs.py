@@ -1,5 +1,7 @@
 """Cuts a stored log, which has neither ids nor times, into one session for each turn that a person takes."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -12,6 +14,7 @@ from whoplays.errors import WhoplaysError
 from whoplays.plays import PLAY_SCHEMA
 from whoplays.ragged import by_owner, owners_of, places_of
 
+FREELY, LIKELY = 0.2, 0.5  # chances of a change
 FEWEST_ALONE = 10 * FEWEST_READERS * CONTROL_PLAYS  # plays of a log that must teach itself
 
 
@@ -28,19 +31,25 @@ def split_log(
     """`session_id` and `split` for each of the items, which are in the order played.
 
     Rows with the same value of `streams` are one stream. `history` has plays of accounts that are mostly one
-    person each; without it, short runs of the log stand in for those. If `once`, each stream is cut exactly once.
+    person each; without it, short runs of the log stand in for those, and `false_cuts` is not used.
+    If `once`, each stream is cut exactly once.
     """
     if items.is_empty():
         return pl.DataFrame(schema={"session_id": pl.String, "split": pl.String})
     owner = np.zeros(len(items), int) if streams is None else streams.fill_null("").rank("dense").to_numpy() - 1
     order, starts = by_owner(owner, owner.max() + 1)
     items = items.fill_null("").gather(order).alias("item_id")
-    history = _as_history(items, starts) if history is None else history
-    used = pl.concat([items, history["item_id"]]).unique().to_frame()
-    table = item_table(history, used if catalog is None else used.join(catalog, "item_id", how="left"), None)
-    finder = learn_change_points(Readers.of(history, table.ids), table, seed, false_cuts)
-
+    plays = _as_history(items, starts) if history is None else history
+    used = pl.concat([items, plays["item_id"]]).unique().to_frame()
+    table = item_table(plays, used if catalog is None else used.join(catalog, "item_id", how="left"), None)
     log, split = Streams(rows_of(items, table.ids), starts), np.zeros(len(items), int)
+    finder = learn_change_points(Readers.of(plays, table.ids), table, seed, false_cuts)
+    if history is None:
+        # Many of the runs hold a change themselves, so they cannot measure false cuts. Cutting freely first at least
+        # leaves runs that are mostly one person's to learn from.
+        plays = _as_history(items, np.union1d(starts, replace(finder, threshold=FREELY).cuts(log)[0]))
+        finder = replace(learn_change_points(Readers.of(plays, table.ids), table, seed), threshold=LIKELY)
+
     split[starts[:-1] + finder.only_change(log) if once else finder.cuts(log)[0]] = 2
     split[starts[:-1]] = 1
     sessions = {

@@ -19,7 +19,7 @@ from whoplays_tools.options import option, settings_options
     "--false-cuts",
     default=0.05,
     type=click.FloatRange(0, 1),
-    help="The share of one person's runs of 24 plays that may be cut. More finds more changes.",
+    help="With --history: the share of one person's runs of 24 plays that may be cut. More finds more changes.",
 )
 @settings_options(ReadSettings, "reading")
 def command(
