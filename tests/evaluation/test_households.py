@@ -35,6 +35,7 @@ def test_a_pause_parts_visits_unless_there_is_a_handover(visits, protocol):
     assert in_order == (protocol != "random")
 
 
+@pytest.mark.timeout(900)  # it may be the first to compile the trainer and the engine
 def test_every_method_finds_planted_people_and_items(run, singles, world, monkeypatch):
     monkeypatch.setattr(sessions, "SWEEPS", {"walks": (1, 2)})
     said = run(HOUSEHOLDS + "--catalog items.parquet --truth none --full --seeds 1", plays=singles, items=world.catalog)
