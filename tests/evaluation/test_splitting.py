@@ -137,3 +137,18 @@ def test_interleaved_streams_are_each_cut_once(run):
 def test_a_short_log_alone_asks_for_a_history(run):
     assert "Give --history" in run("split log.parquet --out cut.csv", code=1, log=reading(0, 3))
     assert not Path("cut.csv").exists()
+
+
+def test_the_docs_commands_run(run, monkeypatch):
+    monkeypatch.setenv("WHOPLAYS_SEEDS", "1")
+    plays = reading(0, 60)
+    plays.write_csv("plays.csv")
+    plays.select("item_id").write_csv("log.csv")
+    plays.select(pl.col("item_id").unique()).with_columns(category=pl.col("item_id").cast(int) // ARTICLES).write_csv(
+        "catalog.csv"
+    )
+    page = (Path(__file__).parents[2] / "docs/evaluate.md").read_text()
+    commands = [line.removeprefix("whoplays ") for line in page.splitlines() if line.startswith("whoplays ")]
+    assert len(commands) == 3
+    for command in commands:
+        assert "Wrote" in run(command)

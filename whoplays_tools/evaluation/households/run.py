@@ -74,7 +74,7 @@ def evaluate_households(
                 evaluation.notes.append(f"Not run: {LIVE}, seed {seed}. No session is left to hold back.")
                 continue
             evaluation.data[LIVE] = _extent(homes)
-            for method, scores in run_live(homes, catalog, settings.training(seed), methods):
+            for method, scores in run_live(homes, catalog, settings.training(), methods):
                 evaluation.results.add(LIVE, method, seed, scores)
                 tell(f"seed {seed}: {LIVE}, {method}")
 
