@@ -57,7 +57,7 @@ class Lookup(NamedTuple):
 
     def rows(self, ids: Texts) -> Array:
         """Each id's row, or -1."""
-        return _find_all(self, keys_of(ids))
+        return find_all(self, keys_of(ids))
 
 
 @inner
@@ -71,7 +71,7 @@ def find(lookup: Lookup, key: int) -> int:
 
 
 @kernel
-def _find_all(lookup: Lookup, keys: Array) -> Array:
+def find_all(lookup: Lookup, keys: Array) -> Array:
     rows = np.empty(len(keys), np.int32)
     for at in range(len(keys)):
         rows[at] = find(lookup, keys[at])

@@ -17,7 +17,7 @@ from whoplays.engine.recording import Closed, Work, report_open
 from whoplays.engine.results import Assignments, Sessions
 from whoplays.engine.sessions import Window
 from whoplays.errors import WhoplaysError
-from whoplays.keys import keys_of
+from whoplays.keys import find_all, keys_of
 from whoplays.plays import Plays
 from whoplays.ragged import by_owner
 from whoplays.settings import EngineSettings
@@ -82,8 +82,9 @@ class Engine:
             raise ValueError("There must be one state and one memory for each account of the plays.")
         order, starts = by_owner(owners, accounts.size)
         events, items, states = keys_of(plays.event_id), keys_of(plays.item_id), _checked(states)
+        rows = find_all(self.snapshot.items.lookup, items)
         batch = Batch(
-            keys_of(accounts), starts, order, events, items, plays.timestamp, plays.device_id, states, memories
+            keys_of(accounts), starts, order, events, items, rows, plays.timestamp, plays.device_id, states, memories
         )
 
         grown = _bytes(states) + len(plays) * state.MAX_GROWTH + _bytes(plays.device_id)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from whoplays.compiled import Array, inner, kernel
+from whoplays.compiled import Array, inner, kernel, prefetch
 from whoplays.engine import belief as beliefs
 from whoplays.engine import memory, recording, sessions
 from whoplays.engine.batch import Batch, Model, Output, Rules
@@ -41,9 +41,14 @@ def assign(model: Model, rules: Rules, batch: Batch, out: Output, work: Work, ro
         rebased = _load(model, rules, batch, owner, home, until, work, room)
         remembered = pool.span[1]
 
-        for play in batch.order[batch.starts[owner] : batch.starts[owner + 1]]:
+        for place in range(batch.starts[owner], batch.starts[owner + 1]):
+            play = batch.order[place]
+            coming = max(batch.rows[batch.order[min(place + 1, len(batch.order) - 1)]], 0)
+            prefetch(model.items.vectors[coming])
+            prefetch(model.items.group[coming : coming + 1])
+            prefetch(model.items.plays[coming : coming + 1])
             answer, time, device = out.answers[play], batch.times[play], key_of(batch.devices, play)
-            window.items[0], window.groups[0] = memory.resolve(model.items, batch.items[play])
+            window.items[0], window.groups[0] = memory.with_group(model.items, batch.rows[play], batch.items[play])
             answer["item"], answer["people"], answer["split"] = max(window.items[0], -1), max(home.people, 1), NO_SPLIT
 
             repeat = sessions.find_repeat(state, batch.events[play], batch.items[play])

@@ -65,6 +65,7 @@ class Batch(NamedTuple):
     order: Array
     events: Array
     items: Array
+    rows: Array  # of the items, or -1
     times: Array
     devices: Texts
     states: Texts  # writable, since one function both packs and unpacks

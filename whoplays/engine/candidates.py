@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from whoplays.compiled import Array, inner
+from whoplays.compiled import Array, inner, prefetch
 from whoplays.engine.home import Home
 from whoplays.engine.memory import GROUP, ITEM, LATEST_FADE, PERSON, search
 from whoplays.engine.state import NO_SPLIT
-from whoplays.snapshot.parts import LATEST_PLAYS, RECENT_PLAYS, Items, Links, Past, Tallies, find_tally
+from whoplays.snapshot.parts import LATEST_PLAYS, RECENT_PLAYS, Items, Links, Past, Tallies, find_tally, home_slot
 
 # Each feature with its weight in the ranker that serves until the history is large enough to learn a better one.
 FEATURES = {
@@ -52,6 +52,12 @@ class Found(NamedTuple):
     items: Array
     features: Array
     slots: Array  # an open-addressed table of the candidates, counted from 1
+
+
+@inner
+def padded(count: int) -> int:
+    """Rounded up, so that a vectorised loop over the candidates has no slow tail."""
+    return (count + 15) & -16
 
 
 @inner
@@ -175,6 +181,10 @@ def complete(
             features[IN_SESSION, column] += 1
             features[JUST_PLAYED, column] += 1 / (1 + back)
     near = groups[: min(len(played), 8)]
+    for item in found.items[:count]:
+        prefetch(items.group[item : item + 1])
+        prefetch(items.plays[item : item + 1])
+        prefetch(tallies.slots[home_slot(item, home.first_tally, home.end_tally) :][:1])
     for column in range(count):
         item = found.items[column]
         group, alike = items.group[item], 0
@@ -202,6 +212,6 @@ def complete(
             at += 1
     for feature in range(WIDTH):
         row = features[feature]
-        for column in range(count):
+        for column in range(padded(count)):
             root = np.sqrt(row[column])
             row[column] = 2 * root / (np.float32(1) + root)

@@ -5,7 +5,7 @@ all the memories lie in one pool, to which plays are only appended: a range of t
 as it stood at some play, and recommendations can be made afterwards, all at once.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,9 +37,14 @@ class Pool(NamedTuple):
 
 @inner
 def resolve(items: Items, key: int) -> tuple[int, int]:
+    return with_group(items, find(items.lookup, key), key)
+
+
+@inner
+def with_group(items: Items, row: int, key: int) -> tuple[Any, Any]:
     """An item's row and group. An unknown item gets a negative number for both, by which it matches itself."""
-    item = find(items.lookup, key)
-    return (item, items.group[item]) if item >= 0 else (np.int32(key | -(1 << 31)), np.int32(key | -(1 << 31)))  # type: ignore[return-value]
+    unknown = np.int32(key | -(1 << 31))
+    return (row, items.group[row]) if row >= 0 else (unknown, unknown)
 
 
 @inner

@@ -6,14 +6,24 @@ import numpy as np
 
 from whoplays.compiled import Array, inner, kernel
 from whoplays.engine import candidates
-from whoplays.engine.candidates import IN_SESSION, LISTED, MAX_CANDIDATES, PLAYS, POPULARITY, SLOTS, WIDTH, Found
+from whoplays.engine.candidates import (
+    IN_SESSION,
+    LISTED,
+    MAX_CANDIDATES,
+    PLAYS,
+    POPULARITY,
+    SLOTS,
+    WIDTH,
+    Found,
+    padded,
+)
 from whoplays.engine.home import home_of, id_of
 from whoplays.engine.memory import ITEM, PERSON
 from whoplays.engine.state import MAX_RECENT
 from whoplays.snapshot import Snapshot
 from whoplays.snapshot.parts import GUEST, Accounts, Items, Links, Past, Tallies, Weights
 
-HOUSEMATE_PENALTY = 3.0  # on the score of an item that only other people of the account have played
+HOUSEMATE_PENALTY = 6.0  # on the score of an item that only other people of the account have played
 LISTED_ITEMS, GROUP_MATCHES = 12, 24
 
 
@@ -59,11 +69,7 @@ def recommend(sources: Sources, requests: Array, memory: Array, lists: Lists) ->
     items, wanted, only_new = sources.items, lists.items.shape[1], sources.only_new
     count, slots, groups = np.empty(1, np.int64), np.empty(SLOTS, np.int16), np.empty(MAX_RECENT, np.int32)
     matches, others = np.empty(GROUP_MATCHES, np.int32), np.empty(MAX_CANDIDATES, np.bool_)
-    scores, unit, best = (
-        np.empty(MAX_CANDIDATES, np.float32),
-        np.empty(MAX_CANDIDATES, np.float32),
-        np.empty(wanted, np.float32),
-    )
+    scores, unit = np.zeros(MAX_CANDIDATES, np.float32), np.zeros(MAX_CANDIDATES, np.float32)
     count[0] = 0
     for number in range(len(requests)):
         request, row = requests[number], number % len(lists.candidates)
@@ -117,7 +123,7 @@ def recommend(sources: Sources, requests: Array, memory: Array, lists: Lists) ->
             column = slots[candidates.slot_of(found, memory[ITEM, at])] - 1
             if column >= 0 and memory[PERSON, at] == person_id:
                 scores[column] = -np.inf
-        _choose(found, scores, best, lists.items[number])
+        _choose(found, scores, lists.items[number])
         if count[0] < MAX_CANDIDATES:
             found.items[count[0]] = -1
 
@@ -128,7 +134,7 @@ def _clear(found: Found) -> None:
         found.slots[slot] = 0
     for feature in range(WIDTH):
         row = found.features[feature]
-        for column in range(found.size[0]):
+        for column in range(padded(found.size[0])):
             row[column] = 0
     found.size[0] = 0
 
@@ -136,7 +142,7 @@ def _clear(found: Found) -> None:
 @inner
 def _score(weights: Weights, found: Found, scores: Array, unit: Array) -> None:
     """`linear . x + output . relu(hidden @ x + bias)` for every candidate's features x."""
-    count = found.size[0]
+    count = padded(found.size[0])
     _combine(weights.linear, np.float32(0), found.features, scores[:count])  # type: ignore[arg-type]
     for number in range(len(weights.output)):
         _combine(weights.hidden[number], weights.bias[number], found.features, unit[:count])
@@ -155,14 +161,21 @@ def _combine(weights: Array, bias: float, features: Array, out: Array) -> None:
 
 
 @inner
-def _choose(found: Found, scores: Array, best: Array, chosen: Array) -> None:
-    """The best candidates in order. Of equals, the one found first wins."""
+def _choose(found: Found, scores: Array, chosen: Array) -> None:
+    """The best candidates in order. Of equals, the one found first wins.
+
+    Counting those ahead of each is more work than sorting, but it has no branches and so takes less time.
+    """
     for at in range(len(chosen)):
-        best[at], chosen[at] = -np.inf, -1
-    for column in range(found.size[0]):
-        score, at = scores[column], len(chosen) - 1
-        if score > best[at]:
-            while at > 0 and score > best[at - 1]:
-                best[at], chosen[at] = best[at - 1], chosen[at - 1]
-                at -= 1
-            best[at], chosen[at] = score, found.items[column]
+        chosen[at] = -1
+    count = found.size[0]
+    for column in range(count, padded(count)):
+        scores[column] = -np.inf
+    for column in range(count):
+        score, ahead = scores[column], np.int32(0)
+        for other in range(padded(count)):
+            ahead = np.int32(
+                ahead + ((scores[other] > score) | ((scores[other] == score) & (np.int32(other) < np.int32(column))))
+            )
+        if ahead < len(chosen) and score > -np.inf:
+            chosen[ahead] = found.items[column]
