@@ -27,7 +27,7 @@ from whoplays.snapshot.parts import GUEST, People
 DOUBT = 0.1  # belief in a handover above which a play may be the next person's
 # A session is learned as its person's only if belief in them is above the first and belief in a guest below the
 # second. One visit of a guest, learned wrongly, would make all their later visits look like that person's.
-LEARN_ABOVE, LEARN_GUEST_BELOW = 0.6, 0.1
+LEARN_ABOVE, LEARN_GUEST_BELOW = 0.6, 0.15
 
 
 @kernel

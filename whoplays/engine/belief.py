@@ -12,7 +12,7 @@ from whoplays.engine.state import CHANGED, STAYED
 from whoplays.snapshot.parts import People
 from whoplays.vectors import squared_distance
 
-GUEST_SHARE = 0.03  # of sessions, before any evidence
+GUEST_SHARE = 0.02  # of sessions, before any evidence
 NEW_DEVICE_GUESTS = 5.0  # how much likelier a guest is on a device that the account does not usually use
 HANDOVER_RATE = 0.03  # for each play of a session that has run for SETTLED plays; before that, far less
 FORGETTING = 0.03  # of the belief in a handover, at each play, or it would add up between people who are alike
