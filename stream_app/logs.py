@@ -24,9 +24,25 @@ class _Formatter(logging.Formatter):
         return " ".join([time, record.levelname, record.getMessage(), *(f"{k}={v}" for k, v in fields.items())])
 
 
+class _Repeats(logging.Filter):
+    """Lets each warning through once in ten seconds. A client that retries would log hundreds a second."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._period, self._seen = 0.0, set[str]()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.created // 10 != self._period:
+            self._period, self._seen = record.created // 10, set()
+        new = record.getMessage() not in self._seen
+        self._seen.add(record.getMessage())
+        return new or record.levelno < logging.WARNING
+
+
 def start_logging(form: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter(form == "json" or (form == "auto" and not sys.stderr.isatty())))
+    handler.addFilter(_Repeats())
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.captureWarnings(True)
     logging.getLogger("stream_app").setLevel(logging.INFO)

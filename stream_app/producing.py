@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import zip_longest
 
 import polars as pl
@@ -53,7 +53,8 @@ class Producer:
                     if refused or time.monotonic() > deadline:
                         raise
                     time.sleep(0.5)
-                    self._leaders |= self._topics.leaders(self._topic)
+                    with suppress(errors.KafkaError):
+                        self._leaders |= self._topics.leaders(self._topic)
 
     def _send_to(self, leader: int, unsent: dict[int, RecordBatch]) -> None:
         """Removes from `unsent` what this broker takes."""

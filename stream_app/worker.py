@@ -72,6 +72,8 @@ class Worker:
             await asyncio.sleep(0.02 if self._tenure is None else 0.25)
             self.link.check()
             self.health.connected = self.link.owns_partitions
+            if not self._warm.done():  # a first start compiles the kernels
+                self.health.progressed("starting")
             if self.link.generation is not None:
                 self._check_partitions()
                 if self._opening is None and not self.link.app.rebalancing:

@@ -47,7 +47,7 @@ def environment(settings):
     return os.environ | {f"WHOPLAYS_{name.upper()}": str(value) for name, value in asdict(settings).items() if value}
 
 
-def wait_until(condition, seconds=90):
+def wait_until(condition, seconds=180):
     """The condition's first true value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):

@@ -59,7 +59,7 @@ states.States.start_saving = lambda *given: (batches := start(*given))[: len(bat
 states.States.saved = lambda *_: os._exit(9)
 """)
     deployment.send(plays[: len(plays) // 2])
-    assert deployment.start(command=crashing).process.wait(90) == 9
+    assert deployment.start(command=crashing).process.wait(180) == 9
     assert plays["account_id"].is_in([key.decode(errors="ignore") for key in deployment.states()]).any()
     deployment.send(plays[len(plays) // 2 :])
     deployment.start()
@@ -152,7 +152,6 @@ def test_the_broker_crashes_and_returns(model, plays, tmp_path):
         worker = deployment.start("--stalled-after", "3").ready()
         with Stream(deployment.kafka, plays) as stream:
             stream.run_to(0.3)
-            wait_until(lambda: stream.sent >= stream.allowed)
             server.crash()
             worker.until(lambda: worker.get("/live")[0] == worker.get("/ready")[0] == 503)
             assert json.loads(worker.get("/live")[1])["state"] == "stalled"

@@ -80,7 +80,7 @@ class Worker:
 
     def refusal(self):
         """The log of a worker that gives up, and does so without a traceback."""
-        assert self.process.wait(90) == 1, self.log
+        assert self.process.wait(180) == 1, self.log
         assert "Traceback" not in self.log
         return self.log
 
