@@ -30,7 +30,7 @@ from benchmarks.simulated_homes import TIMEOUT, Homes, simulate
 from whoplays.compiled import Array
 
 # Each judge's units and weight decay. Larger ones did worse on listeners left out of the fit.
-SHAPES = {"same": (16, 3e-4), "apart": (12, 1.5e-3), "guest": (0, 1e-6), "shared": (0, 1e-3), "right": (0, 1e-3)}
+SHAPES = {"same": (16, 3e-4), "apart": (12, 1.5e-3), "guest": (6, 1e-5), "shared": (0, 1e-3), "right": (0, 1e-3)}
 BATCH = 512
 PAIRS = 12  # of the likeliest pairs at each step, and as many of the rest
 
@@ -83,8 +83,8 @@ def readers_homes(folder: Path, rng: np.random.Generator) -> Iterator[Homes]:
 
 
 def invented_homes(rng: np.random.Generator) -> Iterator[Homes]:
-    for _ in range(200):
-        visits, listeners = rng.choice([12, 25, 50, 120]), rng.choice([1, 2, 3, 4, 8, 16, 24])
+    for _ in range(450):
+        visits, listeners = rng.choice([12, 25, 50, 120]), rng.choice([1, 2, 2, 3, 3, 4, 6, 8, 16])
         yield from simulate(*invent_listeners(listeners, 2 * visits, rng), visits, listeners, 1, rng)
 
 
@@ -159,7 +159,7 @@ def fit_judges(worlds: list[Homes], rng: np.random.Generator) -> Judges:
     """Each pass learns from the states that the last pass's judges lead to, since those are what they will meet."""
     judges = first_judges()
     earlier: Examples = {name: [] for name in SHAPES}
-    for part, names in [(0.1, ["same", "apart"]), (0.4, list(SHAPES)), (1, list(SHAPES)), (0.6, ["shared", "right"])]:
+    for part, names in [(0.1, ["same", "apart"]), (0.4, list(SHAPES)), (1, list(SHAPES)), (0.4, ["shared", "right"])]:
         examples: Examples = {name: [] for name in SHAPES}
         for histories, background, truth in worlds:
             for index in np.flatnonzero(has_enough(histories)):

@@ -8,19 +8,27 @@ from whoplays.ragged import owners_of, places_of, starts_from
 
 def invent_listeners(listeners: int, visits: int, rng: np.random.Generator) -> tuple[pl.DataFrame, pl.DataFrame | None]:
     """Plays and perhaps a catalog. Each listener draws from a pool of favourites, from the hits and from anywhere."""
-    pool, per_group = int(np.exp(rng.uniform(np.log(4), np.log(200)))), rng.choice([1, 4, 10, 25])
+    pool, per_group = int(np.exp(rng.uniform(np.log(1), np.log(200)))), rng.choice([1, 4, 10, 25])
+    per_group = max(per_group, rng.choice([15, 60]) // pool)
     groups, genres = pool * rng.choice([4, 12, 40, 400]), rng.choice([1, 4, 12])
     skew, run, length = rng.choice([1, 1, 2, 3]), rng.choice([0, 0, 1, 3]), rng.choice([4, 8, 12, 20])
     hits, wandering = rng.choice([0, 0, 0.1, 0.3]), rng.choice([0, 0, 0.1, 0.25])
     liked = rng.integers(genres, size=(listeners, 2))[:, np.arange(pool) % 2]
     favourites = rng.integers(max(groups // genres, pool), size=(listeners, pool)) * genres + liked
+    if rng.random() < 0.4:
+        favourites = pool + np.arange(listeners * pool).reshape(listeners, pool)
 
     # A session is some runs through the items of a group.
     runs = (
         np.full(listeners * visits, length) if rng.random() < 0.4 else 1 + rng.poisson(length - 1, listeners * visits)
     )
     session = owners_of(starts_from(-(-runs // (run + 1))))
-    group = favourites[session // visits, (rng.random(len(session)) ** skew * pool).astype(int)]
+    choice = (rng.random(len(session)) ** skew * pool).astype(int)
+    if rng.random() < 0.3:
+        # Moods: most of a session comes from one half of the pool.
+        mood = rng.integers(2, size=len(runs))[session] ^ (rng.random(len(session)) < rng.uniform(0.1, 0.3))
+        choice = np.minimum(choice // 2 * 2 + mood, pool - 1)
+    group = favourites[session // visits, choice]
     group = np.where(rng.random(len(group)) < hits, rng.integers(pool, size=len(group)), group)
     group = np.where(rng.random(len(group)) < wandering, rng.integers(groups, size=len(group)), group)
     run_starts = starts_from(1 + rng.poisson(run, len(group)))

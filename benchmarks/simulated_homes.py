@@ -1,7 +1,7 @@
 """Simulated homes, dealt from one-person histories, with the truth of who played what.
 
 What is played, and its order, are kept. Who lives with whom, when they play and on which device are drawn at random,
-and varied on purpose, so that a judge fitted on them cannot count on equal shares or on everyone being there throughout.
+and varied, so that a judge fitted on them cannot count on equal shares or on everyone being there throughout.
 """
 
 from collections.abc import Iterator
@@ -62,7 +62,7 @@ def simulate(
         item, session = history.item[row], np.cumsum(opens, dtype=np.int32) - 1
         starts = starts_from(np.array([len(home[0]) for home in homes]))
         histories = Histories(starts, item, items.group[item], time, session, device.astype(np.int32))
-        yield Homes(histories, background(histories, vectors, items.group), person)
+        yield Homes(histories, background(histories, vectors), person)
 
 
 def _excerpt(plays: pl.DataFrame, visits: int, listeners: int, rng: np.random.Generator) -> pl.DataFrame:

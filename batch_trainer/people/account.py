@@ -37,6 +37,7 @@ class Account(NamedTuple):
     vectors: Array  # float32[pieces, dimensions]: the mean item vector, less the whole history's
     directions: tuple[Array, Array]  # of each piece from the account's mean, of unit length; and each session's sum
     links: Links
+    kind_starts: Array  # of the mentions of groups and of items
     circumstances: Circumstances
 
 
@@ -50,6 +51,7 @@ def prepare(histories: Histories, index: int, background: Background) -> Account
     marks = np.array([group, item])
     vectors = _piece_vectors(piece_starts, background.item_vectors, item, background.mean_vector)
     directions = centred(vectors)
+    links = Links(*_link(marks, np.argsort(marks, kind="stable"), session))
     return Account(
         session,
         session_starts,
@@ -58,7 +60,8 @@ def prepare(histories: Histories, index: int, background: Background) -> Account
         changes(session, group),
         vectors,
         (directions, np.add.reduceat(directions, np.searchsorted(piece_starts, session_starts[:-1]))),
-        Links(*_link(marks, np.argsort(marks, kind="stable"), session)),
+        links,
+        np.array([0, links.mention[:, 0].max() + 1, len(links.play)]),
         circumstances(histories.time[plays], histories.device[plays], session_starts),
     )
 

@@ -12,7 +12,7 @@ from whoplays.compiled import Array
 from whoplays.ragged import changes, starts_from
 
 FEWEST_SESSIONS, FEWEST_PLAYS = 8, 30  # for a verdict
-UNJUDGED_CERTAINTY = 0.8
+UNJUDGED_CERTAINTY = 0.8  # assumed: most accounts are one person's, and the first person of the rest has most plays
 
 
 class Found(NamedTuple):
@@ -33,7 +33,9 @@ def find_people(histories: Histories, background: Background, seed: int, known_c
     person, confidence = np.zeros(starts[-1], np.int32), np.ones(starts[-1], np.float32)
     shared = np.where(known > 0, known > 1, np.nan).astype(np.float32)
     certainty = list(np.where(known > 0, 1 / np.maximum(known, 1), UNJUDGED_CERTAINTY)[:, None])
-    for index in np.flatnonzero(np.where(known > 0, (known > 1) & (np.diff(starts) > 0), has_enough(histories))):
+    for index in np.flatnonzero(
+        np.where(known > 0, (known > 1) & (np.diff(starts) > 0), has_enough(histories))
+    ).tolist():
         plays = slice(starts[index], starts[index + 1])
         people = search(prepare(histories, index, background), fitted_judges(), seed, int(known[index]))
         person[plays], confidence[plays], certainty[index] = people.person, people.confidence, people.certainty

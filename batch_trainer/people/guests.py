@@ -26,4 +26,5 @@ def guest_features(account: Account, label: Array) -> Array:
     device = account.circumstances.slots[:, 2]
     uses = np.bincount(device, minlength=SLOTS)[device]
     counts = np.column_stack([lengths, sums[:, 0], np.full(len(firsts), len(firsts)), np.minimum(uses, 8)])
-    return np.log(np.column_stack([counts, familiar + 0.05, theirs + 0.01, everyones + 0.01]))
+    surprise = 1 + sums[:, :1] * (1 - familiar[:, 2:]) ** 3 * -np.log(1 - 0.99 * everyones[:, 2:4])
+    return np.log(np.column_stack([counts, familiar + 0.05, theirs + 0.01, everyones + 0.01, surprise]))

@@ -25,7 +25,7 @@ class Background(NamedTuple):
     mean_vector: Array  # float32[dimensions]: of all plays
 
 
-def background(histories: Histories, item_vectors: Array, item_group: Array | None = None) -> Background:
+def background(histories: Histories, item_vectors: Array) -> Background:
     """Measure the whole history once, for every later call of `find_people` on a part of it."""
     plays = np.bincount(histories.item, minlength=len(item_vectors)) / max(len(histories.item), 1)
     return Background(item_vectors, plays.astype(np.float32) @ item_vectors)

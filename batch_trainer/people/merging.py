@@ -3,7 +3,7 @@
 import numpy as np
 
 from batch_trainer.people.judges import Judge
-from batch_trainer.people.ties import FEATURES, Ties, absorb, describe
+from batch_trainer.people.ties import ESTRANGED, FEATURES, ISOLATED, OWN_GROUPS, Ties, absorb, describe
 from whoplays.compiled import Array, kernel
 
 
@@ -42,6 +42,8 @@ def _merge(
                         for feature in range(FEATURES):
                             total += hidden[unit, feature] * pair[feature]
                         odds[a, b] += output[unit] * max(total, 0)
+                    if pair[ESTRANGED] > 0 or pair[OWN_GROUPS] > ISOLATED:
+                        odds[a, b] = min(odds[a, b], 0)  # never so sure that the other judge is not asked
                 if odds[a, b] > best:
                     best, keep, drop = odds[a, b], b, a
         if left <= fewest or best < least_odds:

@@ -1,14 +1,15 @@
 """Gives each stretch of a session to the cluster that the account's other sessions speak for."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
-from batch_trainer.people.account import MARKS, Account
+from batch_trainer.people.account import MARKS, PIECE, Account
 from batch_trainer.people.circumstances import priors
 from whoplays.compiled import Array, inner, kernel
 
-SMOOTHING = 0.25  # votes
+LEAST_SMOOTHING = 0.2  # votes
 GROUP_STRENGTH, ITEM_STRENGTH, VECTOR_STRENGTH = 0.5, 0.35, 1.2  # below naive Bayes, as a session's plays go together
 REPEAT_POWER = 0.7  # each of a mention's n plays counts n ** -REPEAT_POWER
 SWITCH = 0.002  # the chance of a handover at each play
@@ -21,24 +22,34 @@ def relabel(account: Account, label: Array, starts: Array, habits: bool = False)
     """
     label, confidence = label.copy(), np.empty(len(label), np.float32)
     sessions, clusters = len(account.session_starts) - 1, label.max() + 1
-    belongs = np.bincount(account.session * clusters + label, account.weight, sessions * clusters)
-    belongs = belongs.astype(np.float32).reshape(sessions, clusters)
+    cells = np.bincount(account.session * clusters + label, account.weight, sessions * clusters)
+    belongs = cells.astype(np.float32).reshape(sessions, clusters)
     prior = priors(account.circumstances.slots, belongs) if habits else np.tile(belongs.mean(axis=0), (sessions, 1))
     mentions = np.bincount(label, account.moves + 0.2)
     piece = np.searchsorted(account.piece_starts, starts[:-1], "right") - 1
-    part = VECTOR_STRENGTH * np.diff(starts) / np.diff(account.piece_starts)[piece]
+    part = VECTOR_STRENGTH * np.diff(starts) / np.maximum(np.diff(account.piece_starts), PIECE / 2)[piece]
     evidence = _likeness(account, belongs)[piece] * part.astype(np.float32)[:, None]
-    _sweep(
-        label,
-        confidence,
-        evidence,
-        mentions / mentions.sum(),
-        prior.astype(np.float32),
-        starts,
-        account.session,
-        *account.links,
-    )
+    chances = mentions / mentions.sum(), _smoothing(account, label), prior.astype(np.float32)
+    _sweep(label, confidence, evidence, *chances, starts, account.session, *account.links)
     return by_size(account, label), confidence
+
+
+def _smoothing(account: Account, label: Array) -> Array:
+    """For each kind of mark, the votes that chance is worth: 1 / agreement - 1, as in a Polya urn.
+
+    Agreement is how much more often than chance successive mentions have one label. A catalog whose groups say nothing
+    about people is thereby ignored.
+    """
+    links, smoothing = account.links, np.full(MARKS, LEAST_SMOOTHING)
+    voter, later = label[links.play], links.first < np.arange(len(links.first))
+    agrees = later[1:] & (voter[1:] == voter[:-1])
+    for kind, (start, end) in enumerate(pairwise(account.kind_starts)):
+        if end > start:
+            chance = ((np.bincount(voter[start:end]) / (end - start)) ** 2).sum()
+            observed = (np.count_nonzero(agrees[start : end - 1]) + 1) / (np.count_nonzero(later[start:end]) + 1)
+            agreement = max((observed - chance) / (1.001 - chance), 0.01)
+            smoothing[kind] = max(1 / agreement - 1, LEAST_SMOOTHING)
+    return smoothing
 
 
 def _likeness(account: Account, belongs: Array) -> Array:
@@ -65,6 +76,7 @@ def _sweep(
     confidence: Array,
     evidence: Array,
     share: Array,
+    smoothing: Array,
     prior: Array,
     starts: Array,
     session: Array,
@@ -101,7 +113,7 @@ def _sweep(
                 for other in range(first[one], end[one]):
                     k = voter[other]
                     if votes[k] > 0:
-                        evidence[stretch, k] += strength * math.log(1 + votes[k] / (SMOOTHING * share[k]))
+                        evidence[stretch, k] += strength * math.log(1 + votes[k] / (smoothing[kind] * share[k]))
                         votes[k] = 0
         closing = stretch + 1
         if closing < stretches and session[starts[closing]] == session[starts[stretch]]:

@@ -12,14 +12,14 @@ from batch_trainer.people.judges import Judges
 from batch_trainer.people.merging import merge
 from batch_trainer.people.relabelling import by_size, relabel
 from batch_trainer.people.tastes import find_tastes
-from batch_trainer.people.ties import measure_ties
+from batch_trainer.people.ties import ISOLATED, OVERLAP, OWN_GROUPS, OWN_SESSIONS, PRESENCE, measure_ties
 from whoplays.compiled import Array
 
 MOST_PEOPLE = 12
 MOST_RELABELLED = 30  # clusters; any more are too small to speak for their members
-MOST_CELLS = 20_000_000  # pieces times tastes, which bounds the memory of the first relabelling
 FEWEST_VISITS = 3.5  # sessions that make a person; a handover counts in part
 SURE = 1.5  # log odds at which two clusters are merged without asking whether one is a person
+ACCUSE = 0.5  # log odds needed for a second person, since calling one person two is the worse mistake
 
 # Is shown each judge's name, the plays' labels and the cases before that judge. Fitting learns from these.
 Witness = Callable[[str, Array, Array], None]
@@ -46,8 +46,6 @@ def search(
         return (moved, confidence) if moved.max() >= min(known - 1, label.max()) else (label, confidence / known)
 
     label = by_size(account, np.repeat(find_tastes(account, seed), np.diff(account.piece_starts)))
-    if label.max() + 1 < len(account.vectors) < MOST_CELLS / (label.max() + 1):
-        label, _ = settle(label, account.piece_starts)
     kept, refused = np.zeros(0), -8.0  # log odds of being a person: of all but the first, and of the last turned down
     while (clusters := int(label.max()) + 1) > max(known, 1):
         witness("same", label, label)
@@ -57,8 +55,9 @@ def search(
         if (joined == np.arange(clusters)).all():
             nearest, cases = _against_nearest(odds, features)
             apart = ask("apart", label, cases)
+            apart = np.where(_isolated(cases), np.maximum(apart, 2), apart)
             apart[np.bincount(label, account.weight)[1:] < FEWEST_VISITS] = -8
-            if apart.min() > 0 and not known:
+            if apart.min() > (ACCUSE if clusters == 2 else 0) and not known:
                 kept = apart
                 break
             weakest = apart.argmin()
@@ -81,12 +80,21 @@ def search(
 
 
 def _against_nearest(odds: Array, features: Array) -> tuple[Array, Array]:
-    """For each cluster but the largest, the larger one that it is likeliest to belong to, and the case for parting them."""
+    """For each cluster but the largest, the larger one that it likeliest belongs to, and the case for parting them."""
     clusters = len(odds)
     chance = np.where(np.tri(clusters, k=-1, dtype=bool), odds, -np.inf)[1:]
     nearest, smaller = chance.argmax(axis=1), np.arange(1, clusters)
     context = chance.max(axis=1), expit(chance).sum(axis=1), np.log(smaller), np.full(clusters - 1, np.log(clusters))
     return nearest, np.column_stack([features[smaller, nearest], *context])
+
+
+def _isolated(cases: Array) -> Array:
+    """Clusters that keep coming, while the larger one goes on, and share next to no group with any other.
+
+    Those are people whatever the judge says, so that plain cases come out right on data unlike any that it has seen.
+    """
+    alongside = cases[:, OVERLAP] > 0.7 * cases[:, PRESENCE]
+    return alongside & (cases[:, OWN_GROUPS] > ISOLATED) & (cases[:, OWN_SESSIONS] > np.log(8))
 
 
 def _verdict_features(account: Account, label: Array, confidence: Array, kept: Array, refused: float) -> Array:

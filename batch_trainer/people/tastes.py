@@ -15,7 +15,7 @@ from whoplays.ragged import owners_of
 
 SMALL = 100  # pieces
 SAMPLE = 400  # pieces among which exemplars are sought
-SPREADS = 3
+SPREADS = 4
 
 
 def find_tastes(account: Account, seed: int) -> Array:
@@ -23,7 +23,7 @@ def find_tastes(account: Account, seed: int) -> Array:
     pieces = len(account.vectors)
     if pieces <= SMALL:
         return np.arange(pieces, dtype=np.int32)
-    vectors = _spread(account)
+    vectors = _spread(account, seed)
     sample = vectors[np.linspace(0, pieces - 1, min(SAMPLE, pieces)).astype(int)]
     similarity = sample @ sample.T
     with warnings.catch_warnings():
@@ -32,7 +32,7 @@ def find_tastes(account: Account, seed: int) -> Array:
         warnings.filterwarnings("ignore", "All samples have mutually equal similarities")
         exemplars, _ = affinity_propagation(
             similarity,
-            preference=np.quantile(similarity, 0.97),
+            preference=np.quantile(similarity, 0.95),
             damping=0.6,
             max_iter=40,
             convergence_iter=5,
@@ -41,7 +41,7 @@ def find_tastes(account: Account, seed: int) -> Array:
     return pairwise_distances_argmin(vectors, sample[exemplars if len(exemplars) else [0]])
 
 
-def _spread(account: Account) -> Array:
+def _spread(account: Account, seed: int) -> Array:
     """Average each piece's vector with those of the pieces that share its marks, so that it shows who plays it here."""
     links = account.links
     play, kind = np.nonzero(links.mention >= 0)
@@ -52,8 +52,11 @@ def _spread(account: Account) -> Array:
         (1 / np.sqrt(links.repeats[mention], dtype=np.float32), (owners_of(account.piece_starts)[play], mark[mention])),
         shape,
     )
-    per_mark = 1 / has.sum(axis=0)[:, None]
+    # A mark that comes up in many sessions, such as a broad genre, counts less.
+    per_mark = (1 / (has.sum(axis=0) * (1 + np.bincount(mark) / 10))).astype(np.float32)[:, None]
+    # The noise spreads too, and so shows what the marks say where the vectors are blind to it.
     vectors = account.directions[0]
+    vectors = vectors + centred(np.random.default_rng(seed).standard_normal(vectors.shape, np.float32))
     for _ in range(SPREADS):
         vectors = centred(normalize(has @ (per_mark * (has.T @ vectors)) + 0.1 * vectors))
     return vectors

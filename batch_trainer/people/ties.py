@@ -15,7 +15,10 @@ NEAR, FOLLOWS, CLASHES = range(MARKS, MARKS + 3)
 LINKS = NEAR + 1
 # Of one cluster: its links of each kind, then these, then its sessions in each slot.
 SESSIONS, PIECES, FIRST_SLOT = range(LINKS, LINKS + 3)
-FEATURES = 5 * LINKS + 18
+FEATURES = 5 * LINKS + 21
+# The features that are read by name, of those that `describe` writes.
+OWN_GROUPS, OWN_SESSIONS, OVERLAP, PRESENCE, ESTRANGED = 1, 5 * LINKS, 5 * LINKS + 7, 5 * LINKS + 8, FEATURES - 1
+ISOLATED = math.log(0.99)  # OWN_GROUPS of a cluster whose groups hardly any other plays
 
 
 class Ties(NamedTuple):
@@ -101,7 +104,11 @@ def _count(
 
 @inner
 def describe(between: Array, totals: Array, products: Array, a: int, b: int, out: Array) -> None:
-    """The features of a pair of clusters, the one with fewer sessions first."""
+    """The features of a pair of clusters, the one with fewer sessions first.
+
+    The last is above 0 for *estranged* clusters: they alternate through the account's life, yet share under a twentieth
+    of the items that chance would have them share. The judges are too small to work that out for themselves.
+    """
     if totals[a, SESSIONS] > totals[b, SESSIONS]:
         a, b = b, a
     whole = len(totals) - 1
@@ -138,11 +145,19 @@ def describe(between: Array, totals: Array, products: Array, a: int, b: int, out
     out[at + 14], out[at + 15] = _habits(totals, a, b, FIRST_DEVICE, SLOTS)
     out[at + 16] = math.log(1 + 2 * between[a, b, CLASHES])
     out[at + 17] = math.log(1 + between[a, a, CLASHES] + between[b, b, CLASHES])
+    out[at + 18] = min(out[0], out[5])
+    # Near 0 where the account is most of the data set, so that its halves point apart whoever played them.
+    out[at + 19] = math.log(mean / totals[whole, PIECES] ** 2 + 0.003)
+    out[ESTRANGED] = 0
+    # Few sessions overlap less by chance alone.
+    if overlap > 0.95 - 3.5 / totals[a, SESSIONS] - 3.5 / totals[b, SESSIONS] and totals[a, SESSIONS] > 6:
+        expected = totals[a, 1] * totals[b, 1] / (totals[a, 1] + totals[b, 1] + 1e-9)
+        out[ESTRANGED] = math.log(max(1, 0.05 * expected / (between[a, b, 1] + 0.5)))
 
 
 @inner
 def _habits(totals: Array, a: int, b: int, first: int, end: int) -> tuple[float, float]:
-    """How much likelier than chance two clusters are to fill the same slot (a log), and how far they differ (0 to 1)."""
+    """How much likelier than chance two clusters are to share a slot (a log), and how far they differ (0 to 1)."""
     size_a, size_b, whole = totals[a, SESSIONS], totals[b, SESSIONS], len(totals) - 1
     lift, chi_square = 0.0, 1.0
     for slot in range(FIRST_SLOT + first, FIRST_SLOT + end):
