@@ -46,7 +46,7 @@ def label_history(
         person, people, exemplars = gathered(spread(cluster_accounts, tasks, (vectors, settings)))
         sure, shared = np.ones(len(history), np.float32), (people > 1).astype(np.float32)
         return Labels(history, person, sure, starts_from(people), np.ones(people.sum(), np.float32), shared), exemplars
-    found = Found(*gathered(spread(_find, tasks, (background(whole, vectors, item_group), settings.seed))))
+    found = Found(*gathered(spread(_find, tasks, (background(whole, vectors), settings.seed))))
     people = np.maximum(np.maximum.reduceat(found.person, starts[:-1]) + 1, 1)
     return Labels(history, found.person, found.confidence, starts_from(people), found.certainty, found.shared), None
 

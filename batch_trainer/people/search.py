@@ -93,7 +93,7 @@ def _isolated(cases: Array) -> Array:
 
     Those are people whatever the judge says, so that plain cases come out right on data unlike any that it has seen.
     """
-    alongside = cases[:, OVERLAP] > 0.7 * cases[:, PRESENCE]
+    alongside = cases[:, OVERLAP] > 0.5 * cases[:, PRESENCE]
     return alongside & (cases[:, OWN_GROUPS] > ISOLATED) & (cases[:, OWN_SESSIONS] > np.log(8))
 
 
