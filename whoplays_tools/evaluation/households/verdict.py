@@ -38,6 +38,9 @@ def verdict(evaluation: Evaluation) -> list[str]:
         for protocol in (name for name in ACCURACY if name in enough):
             if nmi := results.get(protocol, method, "past_nmi"):
                 grade = "well" if nmi.mean >= WELL else "only in part" if nmi.mean >= PARTLY else "poorly"
+                gain = results.lead(protocol, method, "one-person", ACCURACY[protocol])
+                if gain and gain.mean <= 0:  # it is no use to sort the past well if new sessions are named no better
+                    grade = "poorly"
                 subject = "whoplays" if method == "default" else "The paper's method"
                 told = ", when told how many they are" if protocol == KNOWN else ""
                 found = [*_people(results, protocol, method), *_lists(results, enough)]
