@@ -121,7 +121,7 @@ def _states(workers):
 def test_a_frozen_worker_that_lost_its_partitions_does_not_write_its_stale_states(deployment, plays):
     third = len(plays) // 3
     deployment.send(plays[:third])
-    frozen = deployment.start(command=altered("from stream_app import partition\npartition._SAVE_SECONDS = 8"))
+    frozen = deployment.start(command=NEVER_SAVING)
     deployment.answers(third)
     frozen.process.send_signal(signal.SIGSTOP)
     deployment.send(plays[third : 2 * third])
@@ -133,7 +133,7 @@ def test_a_frozen_worker_that_lost_its_partitions_does_not_write_its_stale_state
     frozen.stop()
     deployment.send(plays[2 * third :])
     deployment.start(state="empty")
-    deployment.check(plays)
+    assert deployment.check(plays) == third  # stale states would have set the others back too
 
 
 def test_a_full_disk_stops_the_worker_and_loses_nothing(deployment, plays):
