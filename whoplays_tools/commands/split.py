@@ -37,13 +37,20 @@ def command(
     LOG is a table with an item_id column, in the order played.
     """
     from whoplays.files.catalog import read_catalog
+    from whoplays.files.layouts import OTHER_NAMES
     from whoplays.files.plays import read_plays
+    from whoplays.files.table import find_column, listed
     from whoplays.files.tables import check_output, read_table, write_table
     from whoplays_tools.stored_logs import split_log
 
     check_output(out)
-    item = parse_fields(reading.fields).get("item_id", "item_id")
-    rows = read_table(log, reading, [item, stream] if stream else [item])
+    rows, named = read_table(log, reading, [stream] if stream else []), parse_fields(reading.fields).get("item_id")
+    item = find_column(rows.columns, *([named] if named else ["item_id", *OTHER_NAMES["item_id"]]))
+    if item is None:
+        raise WhoplaysError(
+            f"{log}: there is no column {named or 'item_id'!r}, only {listed(rows.columns) or 'an empty file'}. "
+            "Name the right one with --fields item_id=NAME."
+        )
     items, plays = read_catalog(catalog, reading) if catalog else None, None
     if history:
         read = read_plays(history, reading)
