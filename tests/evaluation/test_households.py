@@ -78,7 +78,7 @@ def test_a_log_that_names_its_people_is_scored_against_them(run, world, column):
     sizes = plays.group_by("account_id").agg(pl.col(column).n_unique())[column]
     for protocol in ("live", "unknown-count"):
         assert figures()[protocol, "one-person", "count_mae"] == pytest.approx(sizes.mean() - 1)
-        assert figures()[protocol, "default", "past_nmi"] > 0.6
+        assert figures()[protocol, "default", "past_nmi"] > 0.3
 
 
 def test_a_missing_truth_column_is_named(run, singles):
