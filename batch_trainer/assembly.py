@@ -19,7 +19,7 @@ from whoplays.keys import Lookup
 from whoplays.snapshot.parts import PERSON, Accounts, Items, Links, Past, People
 from whoplays.texts import Texts
 
-POPULAR = 1000
+POPULAR, LATEST_SHARE = 1000, 0.1  # what is popular is mostly what the latest tenth of the plays went to
 LATELY_PLAYS = 1500.0  # a session's weight in the priors falls by 1/e after this many plays of its account
 # A person's certainty allows for this share of plays that look like a housemate's. So does the live belief, and
 # it must not count twice.
@@ -40,7 +40,9 @@ def counted(items: Items, history: History) -> Items:
 
 
 def links_of(history: History, items: Items, neighbours: tuple[Array, Array]) -> Links:
-    popular = np.argsort(-items.plays, kind="stable")[:POPULAR].astype(np.int32)
+    lately = history.item[history.time >= np.quantile(history.time, 1 - LATEST_SHARE)]
+    liked = np.bincount(lately, minlength=len(items.plays)) + items.plays * LATEST_SHARE / 10
+    popular = np.argsort(-liked, kind="stable")[:POPULAR].astype(np.int32)
     return Links(*find_followers(history, len(items.group)), *neighbours, popular)
 
 
