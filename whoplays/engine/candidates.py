@@ -8,7 +8,17 @@ from whoplays.compiled import Array, inner, prefetch
 from whoplays.engine.home import Home
 from whoplays.engine.memory import GROUP, ITEM, LATEST_FADE, PERSON, search
 from whoplays.engine.state import NO_SPLIT
-from whoplays.snapshot.parts import LATEST_PLAYS, RECENT_PLAYS, Items, Links, Past, Tallies, find_tally, home_slot
+from whoplays.snapshot.parts import (
+    GUEST,
+    LATEST_PLAYS,
+    RECENT_PLAYS,
+    Items,
+    Links,
+    Past,
+    Tallies,
+    find_tally,
+    home_slot,
+)
 
 # Each feature with its weight in the ranker that serves until the history is large enough to learn a better one.
 FEATURES = {
@@ -32,10 +42,13 @@ FEATURES = {
     "session's repeats": 0.0,
     "session's run in the group": 0.0,
     "times followed": 0.0,
+    "session's fidelity to known orders": 0.0,
+    "everyone's next": 1.0,
 }
 (
     NEXT, SOON, EARLIER, ALL_SOON, ALL_EARLIER, NEAR, IN_SESSION, JUST_PLAYED, REMEMBERED, LISTED,
     SAME_GROUP, GROUP_SHARE, PLAYS, RECENT, LATEST, POPULARITY, WITHIN_GROUP, REPEATS, RUN, FOLLOWED,
+    FIDELITY, ALL_NEXT,
 ) = range(len(FEATURES))  # fmt: skip
 WIDTH = len(FEATURES)
 
@@ -118,18 +131,32 @@ def from_memory(found: Found, memory: Array, request: Any, person_id: int, group
             at = start + matches[time]
             same_path = back + 1 < request["length"] and at > start and memory[ITEM, at - 1] == played[back + 1]
             weight = (1.2 if same_path else 0.5) / (1 + 0.4 * time)
-            followed += weight if back == 0 and memory[PERSON, at] == person_id else 0
-            for ahead in range(1, min(AHEAD + 1, end - at) if memory[PERSON, at] == person_id else 0):
-                if memory[PERSON, at + ahead] == person_id:
+            weight *= 1 if memory[PERSON, at] == person_id else 0.5
+            followed += weight if back == 0 else 0
+            for ahead in range(1, min(AHEAD + 1, end - at)):
+                if memory[PERSON, at + ahead] == memory[PERSON, at]:
                     _successor(found, memory[ITEM, at + ahead], back, ahead, weight)
     for match in range(search(memory[GROUP][start:end], group, matches)):
         at = start + matches[match]
-        if memory[PERSON, at] == person_id:
+        if memory[PERSON, at] in (person_id, GUEST):
             offer(found, memory[ITEM, at], REMEMBERED, 0.3 + LATEST_FADE[end - 1 - at])
     for at in range(max(start, end - REMEMBERED_PLAYS), end):
         if memory[PERSON, at] == person_id and memory[GROUP, at] != group:
             offer(found, memory[ITEM, at], REMEMBERED, 1.0)
     return followed
+
+
+@inner
+def from_session(found: Found, played: Array) -> float:
+    """The session's own items, and if it is going round again, what came next the last time."""
+    for item in played[:SESSION_ITEMS]:
+        offer(found, item, IN_SESSION, 0.0)
+    for back in range(1, len(played)):
+        if played[back] == played[0]:
+            for ahead in range(1, min(back, AHEAD) + 1):
+                _successor(found, played[back - ahead], 0, ahead, 1.0)
+            return 1.0
+    return 0.0
 
 
 @inner
@@ -139,6 +166,9 @@ def from_everyone(found: Found, links: Links, played: Array) -> None:
             for at in range(links.follower_starts[played[back]], links.follower_starts[played[back] + 1]):
                 offer(found, links.followers[at], ALL_EARLIER if back else ALL_SOON, links.follower_shares[at])
     if played[0] >= 0:
+        first = links.follower_starts[played[0]]
+        if first < links.follower_starts[played[0] + 1]:
+            offer(found, links.followers[first], ALL_NEXT, links.follower_shares[first])
         for at in range(links.neighbour_starts[played[0]], links.neighbour_starts[played[0] + 1]):
             offer(found, links.neighbours[at], NEAR, 1.0)
 
@@ -180,6 +210,9 @@ def complete(
             repeats += features[IN_SESSION, column] > 0
             features[IN_SESSION, column] += 1
             features[JUST_PLAYED, column] += 1 / (1 + back)
+    # The newest play is itself a candidate, so its scores tell how well the plays before it foretold it.
+    newest = found.slots[slot_of(found, played[0])] - 1
+    fidelity = features[EARLIER, newest] + 3 * features[ALL_EARLIER, newest] if newest >= 0 else 0
     near = groups[: min(len(played), 8)]
     for item in found.items[:count]:
         prefetch(items.group[item : item + 1])
@@ -192,7 +225,9 @@ def complete(
             alike += other == group
         features[SAME_GROUP, column], features[GROUP_SHARE, column] = group == groups[0], alike / len(near)
         features[POPULARITY, column] = items.plays[item] * np.float32(0.01)
-        features[WITHIN_GROUP, column] = items.plays[item] / (items.group_plays[group] + np.float32(5))
+        size = np.float32(items.group_starts[group + 1] - items.group_starts[group])
+        features[WITHIN_GROUP, column] = (items.plays[item] + np.float32(1)) / (items.group_plays[group] + size)
+        features[FIDELITY, column] = fidelity
         features[REPEATS, column], features[RUN, column], features[FOLLOWED, column] = (
             repeats / len(played),
             run / 8,

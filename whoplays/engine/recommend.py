@@ -89,8 +89,7 @@ def recommend(sources: Sources, requests: Array, memory: Array, lists: Lists) ->
             if played[0] >= 0:
                 most = candidates.GROUP_ITEMS * (5 if only_new else 1)
                 candidates.from_group(found, items, sources.tallies, home, person, groups[0], most)
-            for item in played[: candidates.SESSION_ITEMS]:
-                candidates.offer(found, item, IN_SESSION, 0.0)
+            followed += candidates.from_session(found, played)
         if person != GUEST:
             theirs = sources.lists[
                 sources.list_starts[home.first_person + person] : sources.list_starts[home.first_person + person + 1]
