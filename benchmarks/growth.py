@@ -18,9 +18,9 @@ def measure(history: Path | str, catalog: Path | str, model: Path) -> None:
     for name in ("train", "retrain"):
         cost = whoplays("train", history, "--catalog", catalog, "--model", model, "--seed", len(name), memory=True)
         size = sum(file.stat().st_size for file in max((model / "snapshots").iterdir()).iterdir()) / 2**20
-        each = 1e6 * cost.seconds / plays
+        took = f"{cost.seconds:.1f} s, {1e6 * cost.seconds / plays:.1f} s a million"
         print(
-            f"{name}, {plays:,} plays: {cost.seconds:.1f} s, {each:.1f} s a million, {cost.gib:.2f} GiB; snapshot {size:,.0f} MiB",
+            f"{name}, {plays:,} plays: {took}, {cost.gib:.2f} GiB; snapshot {size:,.0f} MiB",
             flush=True,
         )
 

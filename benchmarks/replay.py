@@ -18,5 +18,5 @@ if __name__ == "__main__":
         bench.worker(given.model)
         worker = rate(bench, len(plays))
     print(
-        f"{len(plays):,} plays. Worker: {worker:,.0f} a second. Replay: {replay:,.0f}, {replay / worker:.2f} times that."
+        f"{len(plays):,} plays, a second: worker {worker:,.0f}, replay {replay:,.0f}, {replay / worker:.2f} times that"
     )

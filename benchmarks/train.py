@@ -38,6 +38,4 @@ if __name__ == "__main__":
         for method in ("paper", "default"):
             options = ("--catalog", catalog, "--labels", labels, "--method", method, "--model", Path(folder, method))
             ours = whoplays("train", history, *options).seconds
-            print(
-                f"train, {method}: {ours:.1f} s, {plain / ours:.2f} times as fast, past_nmi {past_nmi(homes, labels):.3f}"
-            )
+            print(f"{method}: {ours:.1f} s, {plain / ours:.2f} times as fast, past_nmi {past_nmi(homes, labels):.3f}")

@@ -27,7 +27,8 @@ class Partition:
         self.offsets, self._origins = list(progress.offsets), np.array(progress.origins)
         self._inherited = deque(progress.promises)
         self._waiting: list[Arrival] = []
-        self._saved_at = self._swept_at = time.monotonic()
+        # The partitions' chores fall due at different moments, so that no answer waits behind them all.
+        self._saved_at = self._swept_at = time.monotonic() - number * 0.618 % 1
         self._goal: list[Horizon] = []
         self._caught_up_to = 0.0  # every play that Kafka had by this time has been answered
 
@@ -138,7 +139,7 @@ class Partition:
         due = now or self.states.unsaved >= _SAVE_RECORDS or time.monotonic() - self._saved_at >= _SAVE_SECONDS
         if not (due and (self.states.unsaved or self.offsets != self._progress.offsets)):
             return []
-        self._saved_at = time.monotonic()
+        self._saved_at += (time.monotonic() - self._saved_at) // _SAVE_SECONDS * _SAVE_SECONDS
         self._progress = Progress(
             list(self.offsets), self._origins.tolist(), list(self._inherited), self._progress.lineage
         )

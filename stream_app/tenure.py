@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from aiokafka import TopicPartition, errors
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 _UNWRITTEN_BYTES = 16 * 2**20
 _HANDOVER_SECONDS = 15
+# With fewer, the stages take turns. Overlapping would fill every queue with a tiny round, for later plays to wait behind.
+_OVERLAP_RECORDS = 1500
 
 
 class Tenure:
@@ -45,6 +48,7 @@ class Tenure:
             kafka, worker.counts, partitions, worker.model, expire_seconds, self._send, self._later
         )
         self._loop, self._ended = asyncio.get_running_loop(), False
+        self._answered = asyncio.Event()
         self._failure: Exception | None = None
         self._tasks: list[asyncio.Task[None]] = []
 
@@ -58,6 +62,7 @@ class Tenure:
             lag = await self._on_engine_thread(self._answering.answer, found)
             health, heard = self._worker.health, min((each.seen for each in found.horizons.values()), default=0)
             metrics.LAG.set(lag)
+            self._answered.set()
             if found.arrivals or not lag:
                 self._outbox.put(Delivery(then=lambda _: health.answered(bool(found.arrivals), heard)))
 
@@ -109,12 +114,19 @@ class Tenure:
                 for tp in self._positions
                 if (horizon := self._link.horizon(*tp))
             }
-            await self._worker.hand_over(self, await self._decode(fetches, horizons))
+            few = sum(len(fetch.records) for fetch in fetches) < _OVERLAP_RECORDS
+            self._answered.clear()
+            await self._worker.hand_over(self, await self._decode(fetches, horizons, few))
+            if few:
+                await self._answered.wait()
 
-    async def _decode(self, fetches: list[Fetch], horizons: Any) -> Round:
+    async def _decode(self, fetches: list[Fetch], horizons: Any, few: bool) -> Round:
         while True:
             try:
-                return await self._loop.run_in_executor(None, self._intake.take, fetches, horizons)
+                take = partial(self._intake.take, fetches, horizons)
+                # Avro may wait for the registry, which must not hold up the loop.
+                inline = few and not self._worker.kafka.schema_registry
+                return take() if inline else await self._loop.run_in_executor(None, take)
             except RegistryUnavailable as error:
                 log.error("Plays are waiting for the schema registry. %s", error)
                 await asyncio.sleep(2)

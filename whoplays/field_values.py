@@ -54,7 +54,7 @@ def read_times(values: list[Any]) -> Array:
         times = np.where(times < EPOCH_SECONDS_BELOW, times * 1000, times)
     elif kinds == {str}:
         with suppress(pa.ArrowInvalid):  # Arrow reads what most producers send: a date and time with its zone
-            times = pa.array(values).cast(pa.timestamp("us", "UTC")).cast(pa.int64()).to_numpy() // 1000
+            times = pa.array(values, pa.string()).cast(pa.timestamp("us", "UTC")).view(pa.int64()).to_numpy() // 1000
     elif kinds == {datetime} and all(value.tzinfo for value in values):
         times = np.array([(value - _EPOCH) // _MILLISECOND for value in values], np.int64)
     if times is None:

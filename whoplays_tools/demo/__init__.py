@@ -46,7 +46,7 @@ def run(history: str | None, catalog: str | None, settings: ReadSettings, second
         snapshot = train(past, read_catalog(catalog, settings) if catalog else items).snapshot
     summary = snapshot.manifest["summary"]
     console.print(
-        f"People found: {summary['people']:,}. Accounts: {summary['accounts']:,}, {summary['shared_accounts']:,} shared."
+        f"People: {summary['people']:,}. Accounts: {summary['accounts']:,}, {summary['shared_accounts']:,} shared."
     )
 
     with ExitStack() as stack:
