@@ -7,7 +7,7 @@ from whoplays.settings import Settings, setting
 
 _BY_METHOD: dict[str, dict[str, Any]] = {
     "default": {"dimensions": 64, "epochs": 4, "learning_rate": 0.05},
-    "paper": {"dimensions": 128, "epochs": 12, "learning_rate": 0.025},
+    "paper": {"dimensions": 128, "epochs": 12, "learning_rate": 0.016},
 }
 
 

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from whoplays.compiled import Array
 
 TASK_PLAYS = 50_000
-FEWEST_TASKS = 6  # for less, starting processes costs more than it saves
+FEWEST_TASKS = 24  # for less, starting processes costs more than it saves
 
 # Calls `function(*task, *shared)` for each task, and gives the results in order.
 Spread = Callable[[Callable[..., Any], Sequence[tuple[Any, ...]], tuple[Any, ...]], Iterable[Any]]

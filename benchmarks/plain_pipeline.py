@@ -2,7 +2,7 @@
 
     python -m benchmarks.plain_pipeline HISTORY CATALOG LABELS
 
-It leaves out what `train` does besides: topics, the index of items, and the snapshot.
+Skip-gram keeps gensim's own step size. It leaves out what `train` does besides: topics, the index of items, and the snapshot.
 """
 
 import os

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 _UNWRITTEN_BYTES = 16 * 2**20
 _HANDOVER_SECONDS = 15
-# With fewer, the stages take turns. Overlapping would fill every queue with a tiny round, for later plays to wait behind.
+# With fewer, the stages take turns: overlapping would put a tiny round in every queue, for plays to wait behind.
 _OVERLAP_RECORDS = 1500
 
 

@@ -27,6 +27,7 @@ def test_the_seed_fixes_the_model_whatever_the_order_of_the_rows(invented_homes,
 
 def test_processes_give_the_same_model(invented_homes, monkeypatch):
     monkeypatch.setattr(spread, "TASK_PLAYS", 2000)
+    monkeypatch.setattr(spread, "FEWEST_TASKS", 2)
     here, there = (
         train(invented_homes.history, invented_homes.catalog, spread=way)
         for way in (spread.in_this_process, spread.on_processes)
