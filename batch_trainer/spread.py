@@ -40,5 +40,7 @@ def on_processes(
 ) -> Iterable[Any]:
     if len(tasks) < FEWEST_TASKS:
         return in_this_process(function, tasks, shared)
-    parallel = joblib.Parallel(n_jobs=-1, return_as="generator", batch_size=1, mmap_mode="c")
+    # Idle processes leave at once, since the stages that follow need the most memory.
+    with joblib.parallel_config("loky", idle_worker_timeout=2):
+        parallel = joblib.Parallel(n_jobs=-1, return_as="generator", batch_size=1, mmap_mode="c")
     return parallel(joblib.delayed(run_task)(function, task, shared) for task in tasks)
