@@ -2,7 +2,7 @@
 
     python -m benchmarks.plain_pipeline HISTORY CATALOG LABELS
 
-Skip-gram keeps gensim's own step size. It leaves out what `train` does besides: topics, the index of items, and the snapshot.
+Skip-gram keeps gensim's own step size. What `train` does besides is left out: topics, the index and the snapshot.
 """
 
 import os

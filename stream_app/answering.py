@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import zip_longest
 from typing import Any, NamedTuple
@@ -16,9 +17,11 @@ from stream_app.progress import Rules
 from stream_app.records import by_partition
 from stream_app.settings import KafkaSettings
 from whoplays.decoding import joined
+from whoplays.engine import Step
 from whoplays.texts import Texts
 
 _STEP_PLAYS = 2000  # enough to make the engine's cost for each call negligible
+_WRITER = ThreadPoolExecutor(1, "writer")
 
 
 class _Step(NamedTuple):
@@ -52,30 +55,40 @@ class Answering:
             found.delivery.add(self._kafka.changelog, {partition.number: promise})
             plans.append([_Step(partition, *step) for step in planned])
         self._send(found.delivery)  # on its way while the engine works
-        for steps in _together(plans):
-            self._take(steps)
+        # Writing answers takes as long as finding them, so another thread writes all but the last step's meanwhile.
+        if groups := list(_together(plans)):
+            earlier = [_WRITER.submit(self._written, *self._take(steps)) for steps in groups[:-1]]
+            last = self._written(*self._take(groups[-1]))
+            for answers in [*(each.result() for each in earlier), last]:
+                self._send(answers)
         return sum(self._tidy(partition, found) for partition in self._partitions)
 
-    def _take(self, steps: list[_Step]) -> None:
-        """Steps of different partitions share no account, so one call of the engine serves them all."""
+    def _take(self, steps: list[_Step]) -> tuple[Step, float | None]:
+        """The engine's result, and when the earliest of its plays was sent.
+
+        Steps of different partitions share no account, so one call of the engine serves them all.
+        """
         arrivals, accounts = zip(*(step.partition.load(step.arrival) for step in steps))
         plays, rules = joined([arrival.plays for arrival in arrivals]), steps[0].rules
         memories = [memory for step, own in zip(steps, accounts) for memory in step.partition.states.memories(own)]
         states = Texts.of(pa.concat_arrays([own.states.to_arrow() for own in accounts]))
         result = self._model.engine(rules).step(plays, states, Texts.of(memories))
         if len(plays):
-            sent_at = min((arrival.sent_at for arrival in arrivals if arrival.sent_at), default=None)
-            answers = Delivery(then=partial(_note_latency, sent_at) if sent_at else None)
-            self._add(answers, self._kafka.assignments_topic, plays.account_id, result.assignments.to_json())
-            if len(result.sessions):
-                self._add(answers, self._kafka.sessions_topic, result.sessions.account_id, result.sessions.to_json())
-            self._send(answers)
             self._model.drift.observe(rules.snapshot, result.assignments.confidence, result.assignments.known_item)
         start = 0
         for step, arrival, own in zip(steps, arrivals, accounts):
             rows = slice(start, (start := start + len(own.keys)) + 1)
             states, learned = (Texts(texts.data, texts.offsets[rows]) for texts in (result.states, result.memories))
             step.partition.finish(arrival, own._replace(states=states), learned)
+        return result, min((arrival.sent_at for arrival in arrivals if arrival.sent_at), default=None)
+
+    def _written(self, result: Step, sent_at: float | None) -> Delivery:
+        answers = Delivery(then=partial(_note_latency, sent_at) if sent_at else None)
+        if len(assignments := result.assignments):
+            self._add(answers, self._kafka.assignments_topic, assignments.plays.account_id, assignments.to_json())
+        if len(result.sessions):
+            self._add(answers, self._kafka.sessions_topic, result.sessions.account_id, result.sessions.to_json())
+        return answers
 
     def save_all(self) -> None:
         for partition in self._partitions:
