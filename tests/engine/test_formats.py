@@ -1,6 +1,8 @@
 """What users have stored must open in every later release. These values are part of the formats."""
 
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -39,6 +41,21 @@ def test_the_layouts_of_format_1():
         8,
         6,
     )
+
+
+def test_a_snapshot_and_a_state_stored_in_format_1_carry_on(tmp_path):
+    """The archive was made from invented plays. Never make it anew: if this fails, write a migration."""
+    shutil.unpack_archive(Path(__file__).with_name("format-1.zip"), tmp_path)
+    expected, stored = (
+        pl.read_parquet(tmp_path / "next.parquet"),
+        [(tmp_path / name).read_bytes() for name in ("state", "memory")],
+    )
+    engine = Assigner(Snapshot.open(tmp_path / "snapshot")).engine
+    answers = engine.step(Plays.from_frame(expected), *(Texts.of([value]) for value in stored)).assignments.to_frame()
+    assert answers.select("session_id", "split", "person_id").equals(
+        expected.select("session_id", "split", "person_id")
+    )
+    assert answers["split"][0] is None
 
 
 def test_an_absent_event_id_is_derived_from_the_play_alone():

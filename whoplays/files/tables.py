@@ -78,7 +78,7 @@ def write_table(frame: pl.DataFrame, path: str | Path) -> None:
         file: Any
         with opener(unfinished, "wb") as file:
             if suffix == ".parquet":
-                frame.write_parquet(file)
+                frame.write_parquet(file, compression_level=1)
             elif suffix in (".csv", ".tsv"):
                 write_csv(frame, file, "," if suffix == ".csv" else "\t")
             else:
