@@ -29,7 +29,7 @@ from whoplays.texts import Texts
 
 HELD_SHARE, MOST_HELD, MOST_PLAYS = 0.2, 3000, 1_000_000  # of an account's plays; plays of the accounts in all
 MOST_LISTS, HORIZON, TRACED = 8000, 15, 500  # a hit is played within HORIZON plays; lists are traced TRACED at a time
-KNOTS = 41
+KNOTS, SUREST = 41, 0.995  # hindsight errs too, so agreeing with it every time is no certainty
 CAUTION = 300  # plays' worth of trust in the belief as it is
 
 
@@ -88,7 +88,7 @@ def _calibration(step: Step, late: Labels, order: Array, ids: Array) -> Array:
     agreed = answers["person"] == np.append(ids, 0)[late.row[order]]
     belief, right = np.append(step.assignments.confidence[asked], knots), np.append(agreed[asked], knots)
     weight = np.append(np.ones(asked.sum()), np.full(KNOTS, CAUTION / KNOTS))
-    return IsotonicRegression().fit(belief, right, weight).predict(knots).astype(np.float32)
+    return IsotonicRegression(y_max=SUREST).fit(belief, right, weight).predict(knots).astype(np.float32)
 
 
 def _examples(engine: Engine, step: Step, late: Labels, order: Array, seed: int) -> tuple[Array, Array, Array]:

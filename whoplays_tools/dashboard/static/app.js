@@ -42,6 +42,8 @@ async function tell() {
   }
 }
 
+// Leaving a page ends the requests that it still had under way, which is no fault.
+addEventListener("unhandledrejection", (event) => event.reason?.name === "AbortError" && event.preventDefault());
 addEventListener("hashchange", () => {
   open();
   scrollTo(0, 0);
