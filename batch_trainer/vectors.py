@@ -23,7 +23,7 @@ def item_vectors(
     """Items outside the graph take the vectors of their metadata, or failing that of their sessions, or zero."""
     paper = settings.method == "paper"
     graph = build_graph(history.item, history.session, items.metadata, _nodes(items, settings.min_plays, paper))
-    # Normalised walks linger on rare nodes. Even walks place artists better (see docs/accuracy.md).
+    # Normalised walks linger on rare nodes. Even walks place artists better.
     paths, nodes = walk(graph, settings.walks, settings.walk_length, settings.seed, paper), graph.shape[0]
     del graph
     vectors = skipgram(paths, nodes, settings, report)

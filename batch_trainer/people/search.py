@@ -14,8 +14,9 @@ from batch_trainer.people.relabelling import by_size, relabel
 from batch_trainer.people.tastes import find_tastes
 from batch_trainer.people.ties import ISOLATED, OVERLAP, OWN_GROUPS, OWN_SESSIONS, PRESENCE, measure_ties
 from whoplays.compiled import Array
+from whoplays.snapshot.parts import MAX_PEOPLE
 
-MOST_PEOPLE = 12
+MOST_JUDGED = 12  # clusters; any more are merged without asking whether each is a person
 MOST_RELABELLED = 30  # clusters; any more are too small to speak for their members
 FEWEST_VISITS = 3.5  # sessions that make a person; a handover counts in part
 SURE = 1.5  # log odds at which two clusters are merged without asking whether one is a person
@@ -42,14 +43,14 @@ def search(
         return getattr(judges, name).log_odds(cases)
 
     def settle(label: Array, starts: Array) -> tuple[Array, Array]:
-        moved, confidence = relabel(account, label, starts, habits=label.max() < MOST_PEOPLE)
+        moved, confidence = relabel(account, label, starts, habits=label.max() < MOST_JUDGED)
         return (moved, confidence) if moved.max() >= min(known - 1, label.max()) else (label, confidence / known)
 
     label = by_size(account, np.repeat(find_tastes(account, seed), np.diff(account.piece_starts)))
     kept, refused = np.zeros(0), -8.0  # log odds of being a person: of all but the first, and of the last turned down
     while (clusters := int(label.max()) + 1) > max(known, 1):
         witness("same", label, label)
-        least_odds = -np.inf if clusters > max(MOST_PEOPLE, known) else SURE
+        least_odds = -np.inf if clusters > max(MOST_JUDGED, known) else SURE
         fewest = max(min(clusters * 2 // 3, MOST_RELABELLED), known, 2)
         joined, odds, features = merge(measure_ties(account, label), judges.same, least_odds, fewest)
         if (joined == np.arange(clusters)).all():
@@ -57,7 +58,7 @@ def search(
             apart = ask("apart", label, cases)
             apart = np.where(_isolated(cases), np.maximum(apart, 2), apart)
             apart[np.bincount(label, account.weight)[1:] < FEWEST_VISITS] = -8
-            if apart.min() > (ACCUSE if clusters == 2 else 0) and not known:
+            if apart.min() > (ACCUSE if clusters == 2 else 0) and not known and clusters <= MAX_PEOPLE:
                 kept = apart
                 break
             weakest = apart.argmin()

@@ -94,6 +94,17 @@ def test_a_given_number_of_people_is_obeyed(invented_homes, method):
     assert dict(accounts_table(snapshot).select("account_id", "people").iter_rows()) == counts
 
 
+def test_an_account_never_has_more_people_than_the_engine_has_room_for():
+    visits = [
+        (200 * visit + 3 * n, 100 * (visit % 11) + (7 * visit + n) % 30) for visit in range(440) for n in range(12)
+    ]
+    catalog = {"item_id": [f"track-{n}" for n in range(1100)], "artist": [f"artist-{n // 5}" for n in range(1100)]}
+    answers = Assigner(train(plays(*visits), catalog).snapshot).assign(
+        plays(*[(1e6 + at, item) for at, item in visits[:264]])
+    )
+    assert set(answers["people"]) == {8} and answers["person_id"].drop_nulls().n_unique() == 8
+
+
 def test_too_little_history_is_not_enough_data(invented_homes):
     table = accounts_table(
         train(invented_homes.history.group_by("account_id").head(20), invented_homes.catalog).snapshot
