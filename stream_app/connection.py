@@ -55,7 +55,7 @@ def connected(kind: type, kafka: KafkaSettings, **options: Any) -> Iterator[Any]
     except errors.KafkaError as error:
         causes = [arg for record in warnings.buffer for arg in record.args or () if isinstance(arg, Exception)]
         raise WhoplaysError(
-            f"Cannot connect to Kafka at {kafka.broker}: {causes[0] if causes else error}. "
+            f"Cannot connect to Kafka at {kafka.broker}: {_likeliest([*causes, error], kafka)}. "
             "Check that it is running, and --broker, --tls and the --sasl options."
         ) from error
     finally:
@@ -67,3 +67,11 @@ def connected(kind: type, kafka: KafkaSettings, **options: Any) -> Iterator[Any]
         raise WhoplaysError(f"Kafka refused access: {error}. Ask for this user to be given the right.") from error
     except errors.KafkaError as error:
         raise WhoplaysError(f"Kafka at {kafka.broker} failed: {error}") from error
+
+
+def _likeliest(causes: list[Exception], kafka: KafkaSettings) -> object:
+    """A broker refuses a login and hangs up. If both arrive together, kafka-python reports only the second."""
+    refusals = [cause for cause in causes if isinstance(cause, errors.SaslAuthenticationFailedError)]
+    if kafka.sasl_username and not refusals and "disconnected" in str(causes[0]):
+        return "it hung up. Authentication failed, or this port wants another protocol"
+    return (refusals or causes)[0]
