@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from joblib import Parallel, delayed
 from scipy.optimize import linear_sum_assignment
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
@@ -23,15 +24,22 @@ from batch_trainer.people.account import Account, prepare
 from batch_trainer.people.finding import has_enough
 from batch_trainer.people.judges import FILE, Judge, Judges
 from batch_trainer.people.merging import merge
-from batch_trainer.people.search import search
-from batch_trainer.people.ties import FEATURES, measure_ties
+from batch_trainer.people.search import FEWEST_VISITS, search
+from batch_trainer.people.ties import FEATURES, OWN_SESSIONS, measure_ties
 from benchmarks.invented_listeners import invent_listeners
-from benchmarks.simulated_homes import TIMEOUT, Homes, simulate
+from benchmarks.simulated_homes import LONG_VISIT, TIMEOUT, Homes, simulate
 from whoplays.compiled import Array
 
-# Each judge's units and weight decay. Larger ones did worse on listeners left out of the fit.
-SHAPES = {"same": (16, 3e-4), "apart": (12, 1.5e-3), "guest": (6, 1e-5), "shared": (0, 1e-3), "right": (0, 1e-3)}
-BATCH = 512
+# Each judge's units, weight decay and number of fits. On listeners left out, the mean of several small fits does better
+# than one large one. `same` is asked too often to afford that.
+SHAPES = {
+    "same": (32, 2e-4, 1),
+    "apart": (12, 7e-4, 6),
+    "guest": (6, 1e-5, 1),
+    "shared": (0, 1e-3, 1),
+    "right": (0, 1e-3, 1),
+}
+BATCH, TASKS = 512, 16
 PAIRS = 12  # of the likeliest pairs at each step, and as many of the rest
 
 Examples = dict[str, list[tuple[Array, Array, Array]]]  # for each judge: cases, answers and weights
@@ -68,6 +76,13 @@ def listeners_homes(folder: Path, rng: np.random.Generator) -> Iterator[Homes]:
         (5000, 6),
     ]:
         yield from simulate(plays, catalog, visits, 1000, deals, rng)
+    for visits in (500, 1000, 5000):
+        yield from simulate(plays, catalog, visits, 1000, 3, rng)
+    # Logs that keep only common items and long sessions, which leaves some people with very little.
+    cleaned = plays.filter(pl.len().over("item_id") >= 10).filter(pl.len().over("account_id", "visit") >= LONG_VISIT)
+    cleaned = cleaned.with_columns(pl.col("visit").rank("dense").over("account_id").cast(pl.Int64) - 1)
+    for visits in (20, 40, 100, 100, 300, 300, 5000):
+        yield from simulate(cleaned, catalog, visits, 1000, 6, rng)
     for visits in (15, 30, 60, 150, 600):
         yield from simulate(plays, None, visits, 1000, 2, rng)
     # Data sets of a few accounts, where the vectors and the background know little else than the account itself.
@@ -118,7 +133,8 @@ def observe(account: Account, truth: Array, judges: Judges, examples: Examples, 
             cases, answer, weight = features[a, b], who[a] == who[b], len(a) ** -0.5
         elif name == "apart":
             answer = np.array([who[k] <= truth.max() and who[k] not in who[:k] for k in range(1, len(who))])
-            weight = 1 / len(answer)
+            kept = cases[:, OWN_SESSIONS] > np.log(FEWEST_VISITS - 0.5)
+            cases, answer, weight = cases[kept], answer[kept], 1 / len(answer)
         elif name == "guest":
             answer = truth[account.session_starts[:-1]] < 0
             kept = answer | (cases[:, 4] < -1) | (rng.random(len(answer)) < 0.05)
@@ -135,13 +151,30 @@ def observe(account: Account, truth: Array, judges: Judges, examples: Examples, 
     search(account, judges, witness=witness)
 
 
-def fit(examples: list[tuple[Array, Array, Array]], units: int, decay: float) -> Judge:
+def observe_all(worlds: list[Homes], judges: Judges, part: float, rng: np.random.Generator) -> Examples:
+    """The examples from a `part` of these worlds' accounts."""
+    examples: Examples = {name: [] for name in SHAPES}
+    for histories, background, truth in worlds:
+        for index in np.flatnonzero(has_enough(histories)):
+            if rng.random() < part:
+                theirs = truth[slice(*histories.account_starts[index : index + 2])]
+                observe(prepare(histories, index, background), theirs, judges, examples, rng)
+    return {name: [tuple(map(np.concatenate, zip(*found)))] if found else [] for name, found in examples.items()}
+
+
+def averaged(judges: list[Judge]) -> Judge:
+    """One judge whose log odds are the mean of theirs."""
+    outputs = np.array([judge.output for judge in judges]) / len(judges)
+    return Judge(np.vstack([judge.hidden for judge in judges]), np.append(outputs[:, :-1], outputs[:, -1].sum()))
+
+
+def fit(examples: list[tuple[Array, Array, Array]], units: int, decay: float, seed: int) -> Judge:
     """With no `units`, plain logistic regression: x is the difference of the rectified x and -x."""
     cases, answers, weights = map(np.concatenate, zip(*examples))
     mean, spread = cases.mean(axis=0), cases.std(axis=0) + 1e-3
     if units:
         model = MLPClassifier(
-            (units,), alpha=decay * BATCH, batch_size=BATCH, learning_rate_init=0.005, max_iter=40, random_state=0
+            (units,), alpha=decay * BATCH, batch_size=BATCH, learning_rate_init=0.005, max_iter=40, random_state=seed
         )
     else:
         model = LogisticRegression(C=1 / (decay * len(cases)), max_iter=300)
@@ -159,16 +192,17 @@ def fit_judges(worlds: list[Homes], rng: np.random.Generator) -> Judges:
     """Each pass learns from the states that the last pass's judges lead to, since those are what they will meet."""
     judges = first_judges()
     earlier: Examples = {name: [] for name in SHAPES}
-    for part, names in [(0.1, ["same", "apart"]), (0.4, list(SHAPES)), (1, list(SHAPES)), (0.4, ["shared", "right"])]:
-        examples: Examples = {name: [] for name in SHAPES}
-        for histories, background, truth in worlds:
-            for index in np.flatnonzero(has_enough(histories)):
-                if rng.random() < part:
-                    theirs = truth[slice(*histories.account_starts[index : index + 2])]
-                    observe(prepare(histories, index, background), theirs, judges, examples, rng)
+    spread = Parallel(n_jobs=-1, max_nbytes=None)
+    for part, names in [(0.06, ["same", "apart"]), (0.2, list(SHAPES)), (1, list(SHAPES)), (0.3, ["shared", "right"])]:
+        tasks = enumerate(rng.spawn(TASKS))
+        found = spread(delayed(observe_all)(worlds[task::TASKS], judges, part, own) for task, own in tasks)
+        examples = {name: [each for task in found for each in task[name]] for name in SHAPES}
         for name in ("same", "apart"):
             examples[name] += earlier[name]
-        judges, earlier = judges._replace(**{name: fit(examples[name], *SHAPES[name]) for name in names}), examples
+        fits = [(name, seed) for name in names for seed in range(SHAPES[name][2])]
+        fitted = spread(delayed(fit)(examples[name], *SHAPES[name][:2], seed) for name, seed in fits)
+        by_name = {name: [judge for (own, _), judge in zip(fits, fitted) if own == name] for name in names}
+        judges, earlier = judges._replace(**{name: averaged(each) for name, each in by_name.items()}), examples
     return judges
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from batch_trainer.people.circumstances import Circumstances, circumstances
 from batch_trainer.people.histories import Background, Histories
+from batch_trainer.people.manners import manners
 from whoplays.compiled import Array, kernel
 from whoplays.ragged import changes, owners_of, runs_of
 
@@ -26,6 +27,7 @@ class Links(NamedTuple):
     repeats: Array  # int32[mentions]: how many plays it has
     first: Array  # int32[mentions]: it is linked to the mentions from `first` up to `end`, but for itself
     end: Array
+    fame: Array  # float32[mentions]: the share of other accounts that have its mark
 
 
 class Account(NamedTuple):
@@ -39,6 +41,7 @@ class Account(NamedTuple):
     links: Links
     kind_starts: Array  # of the mentions of groups and of items
     circumstances: Circumstances
+    manners: Array
 
 
 def prepare(histories: Histories, index: int, background: Background) -> Account:
@@ -51,18 +54,22 @@ def prepare(histories: Histories, index: int, background: Background) -> Account
     marks = np.array([group, item])
     vectors = _piece_vectors(piece_starts, background.item_vectors, item, background.mean_vector)
     directions = centred(vectors)
-    links = Links(*_link(marks, np.argsort(marks, kind="stable"), session))
+    mention, play, repeats, first, end = _link(marks, np.argsort(marks, kind="stable"), session)
+    kind_starts, moves = np.array([0, mention[:, 0].max() + 1, len(play)]), changes(session, group)
+    mentioned = zip(background.fame, marks, np.split(play, kind_starts[1:-1]))
+    links = Links(mention, play, repeats, first, end, np.concatenate([fame[mark[at]] for fame, mark, at in mentioned]))
     return Account(
         session,
         session_starts,
         piece_starts,
         1 / length,
-        changes(session, group),
+        moves,
         vectors,
         (directions, np.add.reduceat(directions, np.searchsorted(piece_starts, session_starts[:-1]))),
         links,
-        np.array([0, links.mention[:, 0].max() + 1, len(links.play)]),
+        kind_starts,
         circumstances(histories.time[plays], histories.device[plays], session_starts),
+        manners(histories.time[plays], session, moves, mention >= 0),
     )
 
 

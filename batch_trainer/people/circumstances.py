@@ -12,6 +12,7 @@ FIRST_HOUR, FIRST_DEVICE, SLOTS = ERAS, ERAS + HOURS, ERAS + HOURS + DEVICES
 KIND_STARTS = np.array([0, FIRST_HOUR, FIRST_DEVICE])
 DAY = 86_400_000
 CLASH = 300_000  # milliseconds for which two sessions must run together
+SIZE_POWER = 0.6  # a large cluster already has more votes, and must not swallow a small one by its size as well
 
 
 class Circumstances(NamedTuple):
@@ -52,5 +53,5 @@ def priors(slots: Array, belongs: Array) -> Array:
     shrinkage = np.maximum(sessions / clusters / excess - 1, 1)[:, None]
     own = belongs[:, None]
     habit = (np.maximum(table[slots] - own, 0) / usual[slots] + shrinkage) / (size - own + shrinkage)
-    chance = size * habit.prod(axis=1)
+    chance = size**SIZE_POWER * habit.prod(axis=1)
     return chance / chance.sum(axis=1, keepdims=True)

@@ -6,11 +6,12 @@ from itertools import pairwise
 import numpy as np
 
 from batch_trainer.people.account import MARKS, PIECE, Account
-from batch_trainer.people.circumstances import priors
+from batch_trainer.people.circumstances import SIZE_POWER, priors
+from batch_trainer.people.manners import resemblance
 from whoplays.compiled import Array, inner, kernel
 
-LEAST_SMOOTHING = 0.2  # votes
-GROUP_STRENGTH, ITEM_STRENGTH, VECTOR_STRENGTH = 0.5, 0.35, 1.2  # below naive Bayes, as a session's plays go together
+LEAST_SMOOTHING, LEAST_FAME = 0.2, 0.02  # votes; a share of accounts
+GROUP_STRENGTH, ITEM_STRENGTH, VECTOR_STRENGTH = 0.5, 0.55, 1.2  # below naive Bayes, as a session's plays go together
 REPEAT_POWER = 0.7  # each of a mention's n plays counts n ** -REPEAT_POWER
 SWITCH = 0.002  # the chance of a handover at each play
 
@@ -18,37 +19,47 @@ SWITCH = 0.002  # the chance of a handover at each play
 def relabel(account: Account, label: Array, starts: Array, habits: bool = False) -> tuple[Array, Array]:
     """New labels, numbered from 0 by falling size, and their probabilities.
 
-    The plays between two `starts` get one label. With `habits`, a session's circumstances count too.
+    The plays between two `starts` get one label. With `habits`, a session's circumstances and manners count too.
     """
     label, confidence = label.copy(), np.empty(len(label), np.float32)
     sessions, clusters = len(account.session_starts) - 1, label.max() + 1
     cells = np.bincount(account.session * clusters + label, account.weight, sessions * clusters)
     belongs = cells.astype(np.float32).reshape(sessions, clusters)
-    prior = priors(account.circumstances.slots, belongs) if habits else np.tile(belongs.mean(axis=0), (sessions, 1))
     mentions = np.bincount(label, account.moves + 0.2)
     piece = np.searchsorted(account.piece_starts, starts[:-1], "right") - 1
     part = VECTOR_STRENGTH * np.diff(starts) / np.maximum(np.diff(account.piece_starts), PIECE / 2)[piece]
     evidence = _likeness(account, belongs)[piece] * part.astype(np.float32)[:, None]
+    if habits:
+        prior, firsts = priors(account.circumstances.slots, belongs), starts[:-1]
+        part = (np.diff(starts) * account.weight[firsts]).astype(np.float32)
+        # A session with no link has a guessed label. If those taught manners, they would hold each other in place.
+        linked = np.maximum.reduceat(account.links.mention[:, 0] >= 0, account.session_starts[:-1])
+        evidence += resemblance(account.manners, belongs * linked[:, None])[account.session[firsts]] * part[:, None]
+    else:
+        size = belongs.sum(axis=0) ** SIZE_POWER
+        prior = np.tile(size / size.sum(), (sessions, 1))
     chances = mentions / mentions.sum(), _smoothing(account, label), prior.astype(np.float32)
-    _sweep(label, confidence, evidence, *chances, starts, account.session, *account.links)
+    _sweep(label, confidence, evidence, *chances, starts, account.session, *account.links[:-1])
     return by_size(account, label), confidence
 
 
 def _smoothing(account: Account, label: Array) -> Array:
-    """For each kind of mark, the votes that chance is worth: 1 / agreement - 1, as in a Polya urn.
+    """For each mention, the votes that chance is worth: 1 / agreement - 1, as in a Polya urn, and more for a hit.
 
-    Agreement is how much more often than chance successive mentions have one label. A catalog whose groups say nothing
-    about people is thereby ignored.
+    Agreement is how much more often than chance successive mentions of that kind have one label. A catalog whose groups
+    say nothing about people is thereby ignored.
     """
-    links, smoothing = account.links, np.full(MARKS, LEAST_SMOOTHING)
+    links = account.links
+    smoothing = links.fame + np.float32(LEAST_FAME)
     voter, later = label[links.play], links.first < np.arange(len(links.first))
     agrees = later[1:] & (voter[1:] == voter[:-1])
-    for kind, (start, end) in enumerate(pairwise(account.kind_starts)):
+    for start, end in pairwise(account.kind_starts):
         if end > start:
             chance = ((np.bincount(voter[start:end]) / (end - start)) ** 2).sum()
             observed = (np.count_nonzero(agrees[start : end - 1]) + 1) / (np.count_nonzero(later[start:end]) + 1)
             agreement = max((observed - chance) / (1.001 - chance), 0.01)
-            smoothing[kind] = max(1 / agreement - 1, LEAST_SMOOTHING)
+            typical = np.exp(np.log(smoothing[start:end]).mean())
+            smoothing[start:end] *= max(1 / agreement - 1, LEAST_SMOOTHING) / typical
     return smoothing
 
 
@@ -113,7 +124,7 @@ def _sweep(
                 for other in range(first[one], end[one]):
                     k = voter[other]
                     if votes[k] > 0:
-                        evidence[stretch, k] += strength * math.log(1 + votes[k] / (smoothing[kind] * share[k]))
+                        evidence[stretch, k] += strength * math.log(1 + votes[k] / (smoothing[one] * share[k]))
                         votes[k] = 0
         closing = stretch + 1
         if closing < stretches and session[starts[closing]] == session[starts[stretch]]:

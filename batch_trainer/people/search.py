@@ -12,15 +12,16 @@ from batch_trainer.people.judges import Judges
 from batch_trainer.people.merging import merge
 from batch_trainer.people.relabelling import by_size, relabel
 from batch_trainer.people.tastes import find_tastes
-from batch_trainer.people.ties import ISOLATED, OVERLAP, OWN_GROUPS, OWN_SESSIONS, PRESENCE, measure_ties
+from batch_trainer.people.ties import ALONE, BACKGROUND, ISOLATED, OWN_GROUPS, OWN_SESSIONS, measure_ties
 from whoplays.compiled import Array
 from whoplays.snapshot.parts import MAX_PEOPLE
 
 MOST_JUDGED = 12  # clusters; any more are merged without asking whether each is a person
 MOST_RELABELLED = 30  # clusters; any more are too small to speak for their members
 FEWEST_VISITS = 3.5  # sessions that make a person; a handover counts in part
-SURE = 1.5  # log odds at which two clusters are merged without asking whether one is a person
+SURE = 2.5  # log odds at which two clusters are merged without asking whether one is a person
 ACCUSE = 0.5  # log odds needed for a second person, since calling one person two is the worse mistake
+ISOLATION = 3.0  # log odds
 
 # Is shown each judge's name, the plays' labels and the cases before that judge. Fitting learns from these.
 Witness = Callable[[str, Array, Array], None]
@@ -55,8 +56,7 @@ def search(
         joined, odds, features = merge(measure_ties(account, label), judges.same, least_odds, fewest)
         if (joined == np.arange(clusters)).all():
             nearest, cases = _against_nearest(odds, features)
-            apart = ask("apart", label, cases)
-            apart = np.where(_isolated(cases), np.maximum(apart, 2), apart)
+            apart = ask("apart", label, cases) + ISOLATION * _isolated(cases)
             apart[np.bincount(label, account.weight)[1:] < FEWEST_VISITS] = -8
             if apart.min() > (ACCUSE if clusters == 2 else 0) and not known and clusters <= MAX_PEOPLE:
                 kept = apart
@@ -90,12 +90,11 @@ def _against_nearest(odds: Array, features: Array) -> tuple[Array, Array]:
 
 
 def _isolated(cases: Array) -> Array:
-    """Clusters that keep coming, while the larger one goes on, and share next to no group with any other.
+    """In an account that is all the data, the clusters that keep coming and share next to no group with any other.
 
-    Those are people whatever the judge says, so that plain cases come out right on data unlike any that it has seen.
+    The judge is timid there, since it leans on what other accounts play.
     """
-    alongside = cases[:, OVERLAP] > 0.5 * cases[:, PRESENCE]
-    return alongside & (cases[:, OWN_GROUPS] > ISOLATED) & (cases[:, OWN_SESSIONS] > np.log(8))
+    return (cases[:, BACKGROUND] < ALONE) & (cases[:, OWN_GROUPS] > ISOLATED) & (cases[:, OWN_SESSIONS] > np.log(8))
 
 
 def _verdict_features(account: Account, label: Array, confidence: Array, kept: Array, refused: float) -> Array:

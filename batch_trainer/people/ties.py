@@ -9,16 +9,20 @@ from batch_trainer.people.account import MARKS, Account
 from batch_trainer.people.circumstances import ERAS, FIRST_DEVICE, FIRST_HOUR, SLOTS
 from whoplays.compiled import Array, inner, kernel
 
-# Between clusters: links by each mark; links by group, counting more the fewer sessions they span; pieces that follow
-# each other in a session; and sessions that run at the same time.
-NEAR, FOLLOWS, CLASHES = range(MARKS, MARKS + 3)
-LINKS = NEAR + 1
+# Between clusters: links by each mark; links by group, counting more the fewer sessions they span; links by each mark
+# that few other accounts have, since strangers share only hits; sessions that come soon after each other; pieces that
+# follow each other in a session; and sessions that run at the same time.
+NEAR, RARE = MARKS, MARKS + 1
+TURNS, FOLLOWS, CLASHES = range(RARE + MARKS, RARE + MARKS + 3)
+LINKS = TURNS + 1
+RARE_FAME, TURNS_BACK = 0.05, 4  # a mark of this fame counts a quarter as rare; sessions that come soon after
 # Of one cluster: its links of each kind, then these, then its sessions in each slot.
 SESSIONS, PIECES, FIRST_SLOT = range(LINKS, LINKS + 3)
 FEATURES = 5 * LINKS + 21
 # The features that are read by name, of those that `describe` writes.
-OWN_GROUPS, OWN_SESSIONS, OVERLAP, PRESENCE, ESTRANGED = 1, 5 * LINKS, 5 * LINKS + 7, 5 * LINKS + 8, FEATURES - 1
+OWN_GROUPS, OWN_SESSIONS, BACKGROUND, ESTRANGED = 1, 5 * LINKS, FEATURES - 2, FEATURES - 1
 ISOLATED = math.log(0.99)  # OWN_GROUPS of a cluster whose groups hardly any other plays
+ALONE = math.log(0.005)  # BACKGROUND of an account that is all the data
 
 
 class Ties(NamedTuple):
@@ -56,18 +60,23 @@ def _count(
     repeats: Array,
     first: Array,
     end: Array,
+    fame: Array,
 ) -> tuple[Array, Array, Array]:
     between = np.zeros((clusters, clusters, CLASHES + 1), np.float32)
     totals, sums = np.zeros((clusters + 1, FIRST_SLOT + SLOTS)), np.zeros((clusters + 1, vectors.shape[1]))
     voter = np.empty(len(mention_play), np.int32)
     for one in range(len(voter)):
         voter[one] = label[mention_play[one]]
-    piece = 0
+    piece, opener = 0, np.empty(len(slots), np.int32)
     for play in range(len(label)):
         a = label[play]
         totals[a, SESSIONS] += weight[play]
         for kind in range(slots.shape[1]):
             totals[a, FIRST_SLOT + slots[session[play], kind]] += weight[play]
+        if play == 0 or session[play] != session[play - 1]:
+            opener[session[play]] = a
+            for back in range(1, min(session[play], TURNS_BACK) + 1):
+                between[a, opener[session[play] - back], TURNS] += 0.5 / back
         if play == piece_starts[piece]:
             totals[a, PIECES] += 1
             for axis in range(vectors.shape[1]):
@@ -83,9 +92,11 @@ def _count(
             if one < 0:
                 continue
             part = 1 / (repeats[one] * (end[one] - first[one] - 1))
+            rare = part / (1 + fame[one] / RARE_FAME) ** 2
             for other in range(first[one], end[one]):
                 if other != one:
                     between[a, voter[other], kind] += part
+                    between[a, voter[other], RARE + kind] += rare
             if kind == 0 and one > first[one]:
                 gap = session[play] - session[mention_play[one - 1]]
                 between[a, voter[one - 1], NEAR] += part / (1 + gap / 4)
@@ -147,7 +158,7 @@ def describe(between: Array, totals: Array, products: Array, a: int, b: int, out
     out[at + 17] = math.log(1 + between[a, a, CLASHES] + between[b, b, CLASHES])
     out[at + 18] = min(out[0], out[5])
     # Near 0 where the account is most of the data set, so that its halves point apart whoever played them.
-    out[at + 19] = math.log(mean / totals[whole, PIECES] ** 2 + 0.003)
+    out[BACKGROUND] = math.log(mean / totals[whole, PIECES] ** 2 + 0.003)
     out[ESTRANGED] = 0
     # Few sessions overlap less by chance alone.
     if overlap > 0.95 - 3.5 / totals[a, SESSIONS] - 3.5 / totals[b, SESSIONS] and totals[a, SESSIONS] > 6:

@@ -14,6 +14,10 @@ def world():
 
 @pytest.fixture(scope="session")
 def singles(world):
+    return one_to_an_id(world)
+
+
+def one_to_an_id(world):
     """A log in which each id is one person."""
     plays = pl.concat([world.history, world.live])
     return plays.with_columns(account_id=pl.format("{}/{}", "account_id", "person")).select(*PLAY_SCHEMA)

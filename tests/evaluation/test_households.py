@@ -5,12 +5,13 @@ import polars as pl
 import pytest
 
 from batch_trainer.settings import TrainSettings
-from tests.evaluation.conftest import figures
+from tests.evaluation.conftest import figures, one_to_an_id
 from whoplays_tools.evaluation import settings
 from whoplays_tools.evaluation.households import factorisations, sessions, timelines
 from whoplays_tools.evaluation.households.halves import Halves
 from whoplays_tools.evaluation.households.homes import with_visits
 from whoplays_tools.evaluation.sampling import sample_accounts
+from whoplays_tools.invented import invent
 
 HOUSEHOLDS = "evaluate households plays.parquet --out out "
 
@@ -36,7 +37,9 @@ def test_a_pause_parts_visits_unless_there_is_a_handover(visits, protocol):
 
 
 @pytest.mark.timeout(900)  # it may be the first to compile the trainer and the engine
-def test_every_method_finds_planted_people_and_items(run, singles, world, monkeypatch):
+def test_every_method_finds_planted_people_and_items(run, monkeypatch):
+    world = invent(accounts=20, sessions=56, items=1800)  # enough for a verdict from the live protocol
+    singles = one_to_an_id(world)
     monkeypatch.setattr(sessions, "SWEEPS", {"walks": (1, 2)})
     said = run(HOUSEHOLDS + "--catalog items.parquet --truth none --full --seeds 1", plays=singles, items=world.catalog)
     assert "whoplays tells people apart well" in said
