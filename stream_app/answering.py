@@ -7,8 +7,6 @@ from functools import partial
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-import pyarrow as pa
-
 from stream_app import metrics
 from stream_app.batches import DIRECT, FORWARDED, Arrival, Delivery, Round
 from stream_app.model_watch import ModelWatch
@@ -71,8 +69,8 @@ class Answering:
         arrivals, accounts = zip(*(step.partition.load(step.arrival) for step in steps))
         plays, rules = joined([arrival.plays for arrival in arrivals]), steps[0].rules
         memories = [memory for step, own in zip(steps, accounts) for memory in step.partition.states.memories(own)]
-        states = Texts.of(pa.concat_arrays([own.states.to_arrow() for own in accounts]))
-        result = self._model.engine(rules).step(plays, states, Texts.of(memories))
+        states = Texts.joined([own.states for own in accounts])
+        result = self._model.engine(rules).step(plays, states, Texts.of_bytes(memories))
         if len(plays):
             self._model.drift.observe(rules.snapshot, result.assignments.confidence, result.assignments.known_item)
         start = 0

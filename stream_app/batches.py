@@ -1,6 +1,6 @@
 """What one stage of a worker hands to the next."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -24,6 +24,11 @@ class Fetch(NamedTuple):
     partition: int
     records: list[Any]
     end: int
+
+
+def are_few(fetches: Iterable[Fetch]) -> bool:
+    """If so, the stages take turns: overlapping would put a tiny round in every queue, for plays to wait behind."""
+    return sum(len(fetch.records) for fetch in fetches) < 1500
 
 
 class Horizon(NamedTuple):

@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from stream_app import metrics
 from stream_app.batches import DIRECT, Arrival, Delivery, Fetch, Horizon, Round, to_plays, to_rows
@@ -18,6 +17,7 @@ from stream_app.records import partitions_of, record_batches
 from stream_app.settings import KafkaSettings
 from whoplays.compiled import Array
 from whoplays.decoding import Decoded
+from whoplays.keys import keys_of
 from whoplays.messages import Reject
 from whoplays.texts import Texts
 
@@ -66,8 +66,7 @@ class Intake:
         records = [fetch.records[row] for row in decoded.rows.tolist()] if decoded.rejects else fetch.records
         self._ends[number], self._heard_at[number] = fetch.end, time.monotonic()
         offsets, homes = _numbers(records, "offset"), partitions_of(plays.account_id, self._partitions)
-        keys = pa.array(list(map(attrgetter("key"), records)), pa.large_binary())
-        keyed = np.asarray(pc.equal(keys, plays.account_id.to_arrow()).fill_null(False))
+        keyed = keys_of(Texts.of(list(map(attrgetter("key"), records)))) == keys_of(plays.account_id)
         stays = keyed & (homes == number)
         if stays.all() and number not in self._held:
             sent_at = records[0].timestamp / 1000 if records else None

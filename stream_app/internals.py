@@ -24,7 +24,7 @@ from mode.utils.queues import FlowControlEvent, ThrowableQueue
 from rocksdict import Rdict
 
 from stream_app import store
-from stream_app.batches import Fetch, Horizon
+from stream_app.batches import Fetch, Horizon, are_few
 from stream_app.connection import client_options
 from stream_app.settings import KafkaSettings
 
@@ -153,12 +153,12 @@ async def _fetch(consumer: Any, tps: Collection[Any], seconds: float) -> list[tu
     fetcher, found = consumer._fetcher, []
     if fetcher._fetch_task.done():
         fetcher._fetch_task.result()
+    fetcher._notify(fetcher._wait_consume_future)
     if not any(tp in fetcher._records for tp in tps):
         waiter = fetcher._create_fetch_waiter()
         await asyncio.wait([waiter], timeout=seconds)
         waiter.cancel()
     for tp, result in list(fetcher._records.items()):
-        fetcher._notify(fetcher._wait_consume_future)
         if tp not in tps:
             result._backoff = 0  # it may stay a while, and must not hold up the others
             continue
@@ -172,6 +172,8 @@ async def _fetch(consumer: Any, tps: Collection[Any], seconds: float) -> list[tu
             start, records = unpacking.next_fetch_offset, list(unpacking._records_iterator)
             result._update_position()
             found.append((start, Fetch(tp.topic, tp.partition, records, unpacking.next_fetch_offset)))
+    if not are_few(fetch for _, fetch in found):  # fetch the next meanwhile
+        fetcher._notify(fetcher._wait_consume_future)
     return found
 
 

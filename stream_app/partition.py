@@ -43,7 +43,7 @@ class Partition:
             self._progress.promise(Promise(arrival.source, arrival.end, rules))
             steps.append((arrival, rules))
         self._waiting = []
-        return steps, record_batches(Texts.of([store.PROGRESS_KEY]), Texts.of([self._progress.to_bytes()]))
+        return steps, record_batches(Texts.of_bytes([store.PROGRESS_KEY]), Texts.of_bytes([self._progress.to_bytes()]))
 
     def _keep_promises(self) -> list[tuple[Arrival, Rules]]:
         """The steps that this partition's last owner promised, as far as their plays have arrived."""
@@ -120,7 +120,7 @@ class Partition:
         engine = self._model.engine(self._model.rules)
         rate = max(_SWEEP_LEAST, self.states.estimated_size / min(_SWEEP_SECONDS, engine.snapshot.timeout / 4))
         accounts = self.states.scan(int(rate * min(elapsed, 1)))
-        ids, headers = Texts.of(accounts.keys), accounts.headers
+        ids, headers = Texts.of_bytes(accounts.keys), accounts.headers
         idle = self._caught_up_to - headers["played"] / 1000
         erased = headers["earliest"] <= self._model.erased_at(ids)
         metrics.FORGOTTEN.labels("erased").inc(self._forget(accounts, erased))

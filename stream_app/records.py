@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from crc32c import crc32c
 
-from whoplays.compiled import Array, inner, kernel
+from whoplays.compiled import Array, brief, inner
 from whoplays.texts import Texts
 
 BATCH_BYTES = 512 * 1024  # brokers refuse more than about 1 MB by default
@@ -70,7 +70,7 @@ def _put_text(out: Array, at: int, texts: Texts, row: int) -> int:
     return at + length
 
 
-@kernel
+@brief
 def _write(keys: Texts, values: Texts, first: int, count: int, out: Array) -> int:
     """Each record: its length, attributes, timestamp delta, offset delta, key, value and number of headers."""
     at = _HEADER
@@ -85,7 +85,7 @@ def _write(keys: Texts, values: Texts, first: int, count: int, out: Array) -> in
     return at
 
 
-@kernel
+@brief
 def partitions_of(keys: Texts, partitions: int) -> Array:
     """Where Kafka's Java client sends each key: its 32-bit MurmurHash2, made positive, modulo the partitions."""
     found, mix, mask = np.empty(len(keys.offsets) - 1, np.int32), 0x5BD1E995, 0xFFFFFFFF

@@ -7,8 +7,6 @@ from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from rocksdict import Rdict
 
 from stream_app import store
@@ -30,7 +28,6 @@ HEADER = np.dtype(
 )
 BLANK = bytes([FORMAT]).ljust(HEADER.itemsize, b"\0")
 _PURGE_SECONDS = 3600
-_NOTHING = pa.scalar(b"", pa.large_binary())
 
 
 class Accounts(NamedTuple):
@@ -42,11 +39,10 @@ class Accounts(NamedTuple):
 
     @classmethod
     def of(cls, keys: list[bytes], values: list[bytes]) -> "Accounts":
-        stored = pa.array(values, pa.large_binary())
-        headers = Texts.of(pc.binary_slice(stored, 0, HEADER.itemsize))
-        check_format(max(set(headers.data[headers.offsets[:-1]].tobytes()) - {FORMAT}, default=FORMAT))
-        states = Texts.of(pc.binary_slice(stored, HEADER.itemsize, 2**31))
-        return cls(keys, headers.data[: headers.offsets[-1]].view(HEADER).copy(), states)
+        check_format(max({value[0] for value in values} - {FORMAT}, default=FORMAT))
+        size = HEADER.itemsize
+        headers = np.frombuffer(bytearray().join([value[:size] for value in values]), HEADER)
+        return cls(keys, headers, Texts.of_bytes([value[size:] for value in values]))
 
 
 class States:
@@ -81,13 +77,12 @@ class States:
     def put(self, accounts: Accounts, memories: Texts | None = None) -> None:
         """An empty row of `memories` leaves that memory as it is."""
         if memories is not None:
-            for row in np.flatnonzero(np.diff(memories.offsets)).tolist():
+            for row in np.flatnonzero(memories.lengths).tolist():
                 accounts.headers["has_memory"][row] = True
                 memory = memories.data[memories.offsets[row] : memories.offsets[row + 1]]
                 self._changes[store.MEMORY_PREFIX + accounts.keys[row]] = memory.tobytes()
-        headers = Texts.over(accounts.headers.view(np.uint8), HEADER.itemsize * np.arange(len(accounts.keys) + 1))
-        values = pc.binary_join_element_wise(headers.to_arrow(), accounts.states.to_arrow(), _NOTHING)
-        self._changes.update(zip(accounts.keys, values.to_pylist()))
+        headers = accounts.headers.view(f"V{HEADER.itemsize}").tolist()
+        self._changes.update(zip(accounts.keys, map(bytes.__add__, headers, accounts.states.to_bytes())))
 
     def delete(self, keys: list[bytes]) -> None:
         for key in keys:
@@ -116,7 +111,7 @@ class States:
         return [
             batch
             for records, together in ((pairs, 2), (singles, 1))
-            for batch in record_batches(Texts.of(list(records)), Texts.of(list(records.values())), together)
+            for batch in record_batches(Texts.of_bytes(list(records)), Texts.of_bytes(list(records.values())), together)
         ]
 
     def saved(self, offset: int) -> None:
@@ -136,5 +131,6 @@ class States:
         for changes in (self._changes, *reversed(self._saving)):
             found.update({key: changes[key] for key in changes.keys() & missing})
             missing = [key for key in missing if key not in found]
-        found.update(zip(missing, self.db.get(missing)))
+        if missing:
+            found.update(zip(missing, self.db.get(missing)))
         return [found[key] or absent for key in keys]

@@ -15,7 +15,7 @@ from aiokafka import TopicPartition, errors
 
 from stream_app import metrics, store
 from stream_app.answering import Answering
-from stream_app.batches import DIRECT, FORWARDED, Delivery, Fetch, Round
+from stream_app.batches import DIRECT, FORWARDED, Delivery, Fetch, Round, are_few
 from stream_app.intake import Intake
 from stream_app.outbox import Outbox
 from stream_app.partition import Partition
@@ -31,8 +31,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 _UNWRITTEN_BYTES = 16 * 2**20
 _HANDOVER_SECONDS = 15
-# With fewer, the stages take turns: overlapping would put a tiny round in every queue, for plays to wait behind.
-_OVERLAP_RECORDS = 1500
 
 
 class Tenure:
@@ -114,7 +112,7 @@ class Tenure:
                 for tp in self._positions
                 if (horizon := self._link.horizon(*tp))
             }
-            few = sum(len(fetch.records) for fetch in fetches) < _OVERLAP_RECORDS
+            few = are_few(fetches)
             self._answered.clear()
             await self._worker.hand_over(self, await self._decode(fetches, horizons, few))
             if few:

@@ -1,4 +1,4 @@
-"""How kernels are compiled: once, cached on disk, and without the interpreter lock."""
+"""How kernels are compiled: once, cached on disk, and mostly without the interpreter lock."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -15,12 +15,18 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered so that they vectorise; infinities and NaN keep their meaning.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
+_BRIEF: dict[str, Any] = _OPTIONS | {"nogil": False}
 _INNER: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It may allocate arrays."""
     return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+
+
+def brief(function: Function) -> Function:
+    """A kernel that keeps the interpreter lock, since getting it back from a busy thread takes longer than its work."""
+    return cast(Function, numba.njit(cache=True, **_BRIEF)(function))
 
 
 def inner(function: Function) -> Function:

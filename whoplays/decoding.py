@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
-import pyarrow as pa
 
 from whoplays.compiled import Array
 from whoplays.field_values import REQUIRED, NotAPlay, read_id, read_ids, read_time, read_times
@@ -117,9 +116,7 @@ class Decoder:
 def joined(batches: Sequence[Plays]) -> Plays:
     if len(batches) == 1:
         return batches[0]
-    event, account, item, device = (
-        Texts.of(pa.concat_arrays([getattr(plays, name).to_arrow() for plays in batches])) for name in _IDS
-    )
+    event, account, item, device = (Texts.joined([getattr(plays, name) for plays in batches]) for name in _IDS)
     return Plays.of(event, account, item, np.concatenate([plays.timestamp for plays in batches]), device)
 
 

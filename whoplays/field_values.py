@@ -29,7 +29,7 @@ def read_ids(values: list[Any], field: str) -> Texts:
     if not set(map(type, values)) <= {str, NoneType}:
         values = [str(value) if type(value) is int else read_id(value, field) for value in values]
     ids = Texts.of(values)
-    lengths = np.diff(ids.offsets)
+    lengths = ids.lengths
     if lengths.max(initial=0) > MAX_ID_BYTES or (field in REQUIRED and not lengths.all()):
         raise NotAPlay(f"{field} is empty or too long")
     return ids

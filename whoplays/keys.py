@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whoplays.compiled import Array, inner, kernel
+from whoplays.compiled import Array, brief, inner
 from whoplays.texts import Texts, frozen
 
 
@@ -31,7 +31,7 @@ def key_of(texts: Texts, row: int) -> int:
     return combine(np.int64(x), end - start) if end > start else 0  # type: ignore[arg-type]
 
 
-@kernel
+@brief
 def keys_of(texts: Texts) -> Array:
     keys = np.empty(len(texts.offsets) - 1, np.int64)
     for row in range(len(keys)):
@@ -70,7 +70,7 @@ def find(lookup: Lookup, key: int) -> int:
     return lookup.slots[slot]
 
 
-@kernel
+@brief
 def find_all(lookup: Lookup, keys: Array) -> Array:
     rows = np.empty(len(keys), np.int32)
     for at in range(len(keys)):
@@ -78,7 +78,7 @@ def find_all(lookup: Lookup, keys: Array) -> Array:
     return rows
 
 
-@kernel
+@brief
 def distinct(keys: Array) -> tuple[Array, Array, Array]:
     """Number the distinct keys as they first appear: each one's first row, each row's number, and the slots."""
     size = 2

@@ -41,7 +41,7 @@ class Plays:
     def of(cls, event_id: Texts, account_id: Texts, item_id: Texts, timestamp: Array, device_id: Texts) -> "Plays":
         """The plays, with an event id derived for each that has none."""
         timestamp = frozen(timestamp.astype(np.int64, copy=False))
-        if not (given := np.diff(event_id.offsets) > 0).all():
+        if not (given := event_id.lengths > 0).all():
             derived = hexadecimal(_play_keys(account_id, item_id, timestamp, device_id))
             event_id = Texts.of(pc.if_else(given, event_id.to_arrow(), derived.to_arrow()))
         return cls(event_id, account_id, item_id, timestamp, device_id)

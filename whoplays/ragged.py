@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whoplays.compiled import Array, kernel
+from whoplays.compiled import Array, brief
 
 
 def starts_of(owners: Array, rows: int) -> Array:
@@ -46,7 +46,7 @@ def by_owner(owners: Array, rows: int) -> tuple[Array, Array]:
     return _gather(owners.astype(np.int32), starts.copy()), starts
 
 
-@kernel
+@brief
 def _gather(owners: Array, ends: Array) -> Array:
     order = np.empty(len(owners), np.int32)
     for at in range(len(owners)):

@@ -87,8 +87,8 @@ class Engine:
             keys_of(accounts), starts, order, events, items, rows, plays.timestamp, plays.device_id, states, memories
         )
 
-        grown = _bytes(states) + len(plays) * state.MAX_GROWTH + _bytes(plays.device_id)
-        remembered = _bytes(memories) // memory.PLAY_BYTES + _bytes(states) // state.RECENT.itemsize + len(plays)
+        grown = len(states.used) + len(plays) * state.MAX_GROWTH + len(plays.device_id.used)
+        remembered = len(memories.used) // memory.PLAY_BYTES + len(states.used) // state.RECENT.itemsize + len(plays)
         out = Output(
             answers=np.zeros(len(plays), ANSWER),
             requests=np.empty(len(plays), REQUEST),
@@ -117,13 +117,9 @@ class Engine:
     def close_idle(self, accounts: Texts, states: Texts) -> tuple[Sessions, Texts]:
         """The summaries of these accounts' open sessions, and their states marked so. No later answer changes."""
         states = _checked(states)
-        closed = Closed.of(_bytes(states) // state.SESSION.itemsize, _bytes(states))
+        closed = Closed.of(len(states.used) // state.SESSION.itemsize, len(states.used))
         report_open(states, state.State.blank(), closed)
         return Sessions(accounts, closed), _filled(states)
-
-
-def _bytes(texts: Texts) -> int:
-    return int(texts.offsets[-1] - texts.offsets[0])
 
 
 def _room(size: int, rows: int) -> Texts:
@@ -136,7 +132,7 @@ def _filled(texts: Texts) -> Texts:
 
 def _checked(states: Texts) -> Texts:
     """A writable copy of states that are all in this release's format."""
-    formats = states.data[states.offsets[:-1][np.diff(states.offsets) > 0]]
+    formats = states.data[states.offsets[:-1][states.lengths > 0]]
     if (formats != state.FORMAT).any():
         raise WhoplaysError(f"An account's state has format {formats.max()}, not {state.FORMAT}. Upgrade whoplays.")
-    return Texts(states.data[states.offsets[0] : states.offsets[-1]].copy(), states.offsets - states.offsets[0])
+    return Texts(states.used.copy(), states.offsets - states.offsets[0])
