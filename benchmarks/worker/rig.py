@@ -1,6 +1,7 @@
 """What the worker's benchmarks share: their arguments, their plays, and Kafka topics and processes that clean up."""
 
 import argparse
+import gc
 import os
 import subprocess
 import sys
@@ -114,6 +115,7 @@ class Rig:
         consumer.poll(1)
         # Both programs answer a partition's plays in order, into the partition of the same number.
         read: list[list[float]] = [[] for _ in ends]
+        gc.disable()  # a collection here takes 100 ms, which would be counted against the program measured
         start = time.monotonic() + 0.1
 
         def send() -> None:
@@ -135,6 +137,7 @@ class Rig:
         for thread in threads:
             thread.join()
         consumer.close()
+        gc.enable()
         return np.array([start + due[np.argsort(homes, kind="stable")], np.concatenate(read)])
 
 
