@@ -55,4 +55,4 @@ def cluster_sessions(points: Array, lengths: Array, known_count: int, settings: 
         centres = chosen[propagate(similar, preference, settings.damping, settings.max_iterations, settings.seed)]
     sizes = np.bincount(nearest(points[placed], centres))
     centres = centres[np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), MOST_PEOPLE)]]
-    return np.where(placed, nearest(points, centres), 0).astype(np.int32), centres
+    return nearest(points, centres), centres

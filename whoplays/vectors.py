@@ -16,7 +16,7 @@ def normalise(vectors: Array) -> Array:
 def embed(vectors: Array, items: Array, out: Array) -> None:
     """SHE-UI's session vector, `sum(sqrt(n_i) * v_i) / sum(sqrt(n_i))`, where item i was played n_i times.
 
-    Equal items must be adjacent in `items`. Negative rows, which are unknown items, are passed over.
+    Equal items must be adjacent in `items`. Negative rows, which are unknown items, and zero vectors are passed over.
     """
     for k in range(len(out)):
         out[k] = 0
@@ -24,7 +24,7 @@ def embed(vectors: Array, items: Array, out: Array) -> None:
     for at in range(len(items)):
         plays += 1
         if at + 1 == len(items) or items[at + 1] != items[at]:
-            if items[at] >= 0:
+            if items[at] >= 0 and vectors[items[at]].any():
                 weight, vector = np.sqrt(np.float32(plays)), vectors[items[at]]
                 total += weight
                 for k in range(len(out)):

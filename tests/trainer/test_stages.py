@@ -135,3 +135,8 @@ def test_the_ranker_learns_a_rule_that_no_weighted_sum_can_hold():
     weights = fit_ranker(first_weights(), x, hits, np.arange(0, len(x) + 1, 30), 0)
     scores = x @ weights.linear + np.maximum(x @ weights.hidden.T + weights.bias, 0) @ weights.output
     assert np.corrcoef(scores, truth)[0, 1] > 0.9 > 0.1 > abs(np.corrcoef(x @ PRIOR, truth)[0, 1])
+
+
+def test_an_item_without_a_vector_does_not_shrink_its_session():
+    vectors = np.array([[0, 1], [0, 0]], np.float32)
+    assert session_vectors(vectors, np.array([1, 0, 1, 1]), np.array([0, 3, 4])).tolist() == [[0, 1], [0, 0]]

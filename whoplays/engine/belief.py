@@ -101,11 +101,9 @@ def calibrated(curve: Array, belief: float) -> float:
 
 @inner
 def nearest_person(exemplar_starts: Array, exemplars: Array, first: int, people: int, vector: Array) -> int:
-    """SHE-UI's rule: the owner of the exemplar nearest to the session vector. A blank vector is the first person's."""
-    best, least, blank = 0, np.inf, True
-    for value in vector:
-        blank &= value == 0
-    for person in range(0 if blank else people):
+    """SHE-UI's rule: the owner of the exemplar nearest to the session vector."""
+    best, least = 0, np.inf
+    for person in range(people):
         for exemplar in range(exemplar_starts[first + person], exemplar_starts[first + person + 1]):
             distance = squared_distance(vector, exemplars[exemplar])
             if distance < least:
