@@ -70,6 +70,8 @@ def test_an_item_on_several_rows_gets_all_their_metadata(catalog):
         ("item_id,vector\nx,1 2\ny,1\nz,1 2\n", "line 3: the vector has 1 numbers and most have 2"),
         ("item_id,vector\nx,1 2\ny,1 nan\n", "line 3: .* finite"),
         ("item_id,vector\nx,1 2\nx,1 3\n", "'x' has two different vectors"),
+        ("item_id,artist,*\nx,a,b\n", r"name '\*' .* Rename it"),
+        ("item_id,artist,^a.*$\nx,a,b\n", "taken for a pattern"),
     ],
 )
 def test_a_faulty_catalog_says_where(catalog, text, message):

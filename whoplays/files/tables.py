@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import secrets
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -17,6 +18,7 @@ from whoplays.files.sources import find_sources
 from whoplays.files.table import CAUSE, LINE, as_text, find_column, listed
 
 OUTPUT_SUFFIXES = (".parquet", ".csv", ".tsv", ".jsonl", ".ndjson")
+_COLUMN_PATTERN = re.compile(r"\*|\^.*\$", re.DOTALL)  # to Polars, such a name selects other columns
 
 
 def read_table(source: str | Path, settings: ReadSettings | None = None, columns: Collection[str] = ()) -> pl.DataFrame:
@@ -46,6 +48,8 @@ def read_whole(
         if not file.is_table:
             continue
         with open_table(file, settings.encoding, expected) as table:
+            if table and (patterns := [name for name in table.columns if _COLUMN_PATTERN.fullmatch(name)]):
+                raise WhoplaysError(f"the column name {patterns[0]!r} would be taken for a pattern. Rename it.")
             if blocks := list(table.read(None)) if table else []:
                 rows = pl.concat(blocks, how="diagonal")
                 if len(broken := rows.drop_nulls(CAUSE)):
