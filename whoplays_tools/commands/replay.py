@@ -28,5 +28,6 @@ def command(plays: tuple[str, ...], model: str, out: str, engine: EngineSettings
     kept = models.erased().without(found.plays)
     if len(kept) < len(found.plays):
         click.echo(f"Left out {len(found.plays) - len(kept):,} plays of erased accounts.", err=True)
-    write_table(assigner.assign(kept.sort("timestamp", maintain_order=True)), out)
+    in_order = kept if kept["timestamp"].is_sorted() else kept.sort("timestamp", maintain_order=True)
+    write_table(assigner.assign(in_order), out)
     click.echo(f"Wrote {len(kept):,} assignments to {out}.", err=True)
