@@ -1,5 +1,6 @@
 """Publishing, pruning, rolling back and withdrawing, on a disk and on S3."""
 
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -42,6 +43,23 @@ def test_of_trainers_that_began_together_one_publishes(url, another):
         with ThreadPoolExecutor(3) as pool:
             (winner,) = filter(None, pool.map(publishes, [models.index.read()] * 3))
         assert models.load().version == winner
+    models.publish(another())
+    assert set(models.store.names("snapshots")) == set(models.versions())
+
+
+def test_a_rival_that_is_still_writing_does_not_fail_the_winner(tmp_path, another, monkeypatch):
+    models, rmdir = ModelFolder(tmp_path), os.rmdir
+    rival = f"snapshots/{another().version}"
+    models.store.write(f"{rival}/first.npy", b"written")
+
+    def written_meanwhile(*arguments, **options):
+        models.store.write(f"{rival}/second.npy", b"written")
+        rmdir(*arguments, **options)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(os, "rmdir", written_meanwhile)
+        models.publish(winner := another())
+    assert models.load().version == winner.version and models.store.names(rival) == ["second.npy"]
     models.publish(another())
     assert set(models.store.names("snapshots")) == set(models.versions())
 

@@ -4,13 +4,14 @@ Nobody holds a lock while working. Large files get names that are never used aga
 them is replaced only if it is still as it was read. So a writer that is killed leaves nothing to clear by hand.
 """
 
+import errno
 import os
 import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import fsspec
 from filelock import FileLock
@@ -89,8 +90,16 @@ class DiskStore:
         return sorted(path.name for path in (self.root / folder).glob("*"))
 
     def remove(self, name: str) -> None:
-        with suppress(FileNotFoundError):
-            (shutil.rmtree if (self.root / name).is_dir() else os.unlink)(self.root / name)
+        if (path := self.root / name).is_dir():
+            shutil.rmtree(path, onerror=_unless_raced)
+        else:
+            path.unlink(missing_ok=True)
+
+
+def _unless_raced(_call: object, _path: str, failure: Any) -> None:
+    """Another process may be removing the folder too, or still writing in it, in which case it clears up itself."""
+    if failure[1].errno not in (errno.ENOENT, errno.ENOTEMPTY):
+        raise failure[1]
 
 
 class S3Store:
