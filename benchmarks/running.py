@@ -16,10 +16,10 @@ class Cost(NamedTuple):
     gib: float  # the peak of the whole process tree, counting shared pages once
 
 
-def run(*command: object, memory: bool = False) -> Cost:
+def run(*command: object, memory: bool = False, python: str = sys.executable) -> Cost:
     with tempfile.TemporaryFile("w+") as errors:
         began, peak = time.monotonic(), [0]
-        process = subprocess.Popen([sys.executable, *map(str, command)], stdout=subprocess.DEVNULL, stderr=errors)
+        process = subprocess.Popen([python, *map(str, command)], stdout=subprocess.DEVNULL, stderr=errors)
 
         def watch() -> None:
             while process.returncode is None:

@@ -1,7 +1,8 @@
-"""`whoplays train` by each method, beside the plain pipeline: python -m benchmarks.train HOMES
+"""`whoplays train` by each method, beside the plain pipeline: python -m benchmarks.train HOMES PLAIN_PYTHON
 
 HOMES has history.parquet, catalog.parquet and truth.parquet (event_id, account_id, user, visit). Each program is
-timed from start to exit, with its compiled code cached.
+timed from start to exit, with its compiled code cached. PLAIN_PYTHON has gensim, implicit, polars and
+scikit-learn; gensim needs Python 3.13 or earlier.
 """
 
 import sys
@@ -33,7 +34,7 @@ if __name__ == "__main__":
     history, catalog = homes / "history.parquet", homes / "catalog.parquet"
     with tempfile.TemporaryDirectory() as folder:
         labels = Path(folder, "labels.parquet")
-        plain = run("-m", "benchmarks.plain_pipeline", history, catalog, labels).seconds
+        plain = run("-m", "benchmarks.plain_pipeline", history, catalog, labels, python=sys.argv[2]).seconds
         print(f"plain pipeline: {plain:.1f} s, past_nmi {past_nmi(homes, labels):.3f}")
         for method in ("paper", "default"):
             train = ("train", history, "--catalog", catalog, "--labels", labels, "--method", method, "--model")

@@ -17,7 +17,7 @@ HOUSEHOLD_METHODS = (*QUICK_HOUSEHOLD_METHODS, "subspace", "word2vec", "deepwalk
 SPLITTING_PROTOCOLS = ("thesis", "thesis-shuffled", "fair")
 QUICK_SPLITTING_METHODS = ("default", "cutoff", "middle")
 SPLITTING_METHODS = (*QUICK_SPLITTING_METHODS, "als")
-LIBRARIES = {"word2vec": "gensim", "bpr": "implicit", "als": "implicit"}
+LIBRARIES = {"bpr": "implicit", "als": "implicit"}
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """The paper's rivals at placing items. All get the dimensions and passes that `paper` gets, and its centring."""
 
 from collections.abc import Callable
-from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +9,7 @@ from batch_trainer.graph import build_graph, uniform, walk
 from batch_trainer.settings import TrainSettings
 from batch_trainer.skipgram import NOISE_POWER, sigmoid, skipgram
 from whoplays.compiled import Array, kernel
+from whoplays.ragged import starts_from
 from whoplays.vectors import dot, normalise
 from whoplays_tools.evaluation.households.halves import Halves
 
@@ -17,23 +17,17 @@ LINE_DRAWS = 50  # of each edge, for each order
 
 
 def word2vec(halves: Halves, settings: TrainSettings) -> Array:
-    """Skip-gram with the sessions as sentences. It knows no metadata."""
-    from gensim.models import Word2Vec
+    """Skip-gram with the sessions as sentences, a window at a time. It knows no metadata.
 
-    model = Word2Vec(
-        [halves.history.item[first:end].tolist() for first, end in pairwise(halves.starts)],
-        vector_size=settings.get("dimensions"),
-        epochs=settings.get("epochs"),
-        window=settings.window,
-        negative=settings.negatives,
-        seed=settings.seed,
-        sg=1,
-        min_count=1,
-        workers=1,
-    )
-    vectors = np.zeros((len(halves.items), model.vector_size), np.float32)
-    vectors[model.wv.index_to_key] = model.wv.vectors
-    return _centred(vectors)
+    A session that is shorter than the window goes round to its start.
+    """
+    width, lengths = settings.window + 1, np.diff(halves.starts)
+    windows = np.where(lengths > 1, np.maximum(lengths - width + 1, 1), 0)
+    session = np.repeat(np.arange(len(lengths)), windows)
+    first = np.arange(len(session)) - starts_from(windows)[session]
+    rows = halves.starts[session, None] + (first[:, None] + np.arange(width)) % lengths[session, None]
+    paths = np.random.default_rng(settings.seed).permutation(halves.history.item[rows])
+    return _centred(skipgram(paths, len(halves.items), settings, lambda done: None))
 
 
 def deepwalk(halves: Halves, settings: TrainSettings) -> Array:
