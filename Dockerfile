@@ -1,4 +1,4 @@
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 # hnswlib is published as source only.
 RUN apt-get update && apt-get install --yes --no-install-recommends g++ && rm -rf /var/lib/apt/lists/*
 WORKDIR /source
@@ -10,7 +10,7 @@ COPY whoplays_tools whoplays_tools
 # Left to itself, hnswlib compiles for the building machine's processor alone.
 RUN python -m venv /opt/whoplays && HNSWLIB_NO_NATIVE=1 /opt/whoplays/bin/pip install --no-cache-dir ".[s3]"
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 COPY --from=build /opt/whoplays /opt/whoplays
 RUN useradd --uid 10001 --create-home whoplays && install --directory --owner whoplays /data /data/model /data/state
 # Compiled kernels are kept with the data, so that only the first start pays for them.

@@ -40,7 +40,7 @@ def learn_change_points(readers: Readers, items: ItemTable, seed: int, false_cut
     drawn = rng.permutation(len(readers))
     long = readers.streams.lengths[drawn] >= FEWEST_PLAYS
     kept = max(np.searchsorted(readers.streams.lengths[drawn].cumsum(), MOST_PLAYS), FEWEST_READERS)
-    drawn = drawn[np.cumsum(long) <= max(long[:kept].sum(), FEWEST_READERS)]
+    drawn = drawn[np.cumsum(long) <= max(int(long[:kept].sum()), FEWEST_READERS)]
     teaching = drawn[long[: len(drawn)]]
     teaching = teaching[int(LIKENESS_SHARE * len(teaching)) :]
     likeness = find_likeness(readers.streams.take(np.setdiff1d(drawn, teaching)), items.group, items.content, seed)

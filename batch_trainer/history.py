@@ -29,7 +29,7 @@ class History:
     def __len__(self) -> int:
         return len(self.item)
 
-    def where(self, kept: Array) -> "History":
+    def where(self, kept: Array) -> History:
         """Some of the plays, with every account, item and device keeping its number."""
         columns = [column[kept] for column in (self.account, self.item, self.time, self.device)]
         starts = starts_of(columns[0], len(self.account_ids))

@@ -27,7 +27,7 @@ class Readers:
     order: Array
 
     @classmethod
-    def of(cls, plays: pl.DataFrame, item_ids: pl.Series) -> "Readers":
+    def of(cls, plays: pl.DataFrame, item_ids: pl.Series) -> Readers:
         """Each account of a frame of `PLAY_SCHEMA` is a reader."""
         plays = plays.sort("timestamp", maintain_order=True)
         account = plays["account_id"].rank("dense").to_numpy().astype(np.int32) - 1
@@ -37,7 +37,7 @@ class Readers:
     def __len__(self) -> int:
         return len(self.streams.starts) - 1
 
-    def take(self, rows: Array) -> "Readers":
+    def take(self, rows: Array) -> Readers:
         return Readers(self.streams.take(rows), Streams(self.order, self.streams.starts).take(rows).item)
 
 

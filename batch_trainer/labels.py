@@ -21,7 +21,7 @@ class Labels:
     certainty: Array  # of each person
     shared: Array  # of each account
 
-    def where(self, kept: Array) -> "Labels":
+    def where(self, kept: Array) -> Labels:
         history = self.history.where(kept)
         return Labels(
             history, self.person[kept], self.confidence[kept], self.people_starts, self.certainty, self.shared

@@ -28,7 +28,7 @@ def fit_ranker(weights: Weights, features: Array, hits: Array, starts: Array, se
         return weights
     rng = np.random.default_rng(seed)
     hidden = rng.normal(0, 0.5, (HIDDEN, WIDTH)).astype(np.float32)
-    start = [PRIOR, hidden, -hidden @ features.mean(0), np.zeros(HIDDEN, np.float32)]
+    start: list[Array] = [PRIOR, hidden, -hidden @ features.mean(0), np.zeros(HIDDEN, np.float32)]
     now, speed, size = [part.copy() for part in start], [0 * part for part in start], [0 * part for part in start]
     for step in range(1, STEPS + 1):
         first = rng.integers(len(starts) - LISTS_A_STEP)

@@ -54,5 +54,5 @@ class TrainSettings(Settings):
         """The value of a setting whose default depends on the method."""
         return _BY_METHOD[self.method][name] if getattr(self, name) is None else getattr(self, name)
 
-    def resolved(self) -> "TrainSettings":
+    def resolved(self) -> TrainSettings:
         return replace(self, **{name: self.get(name) for name in _BY_METHOD[self.method]})

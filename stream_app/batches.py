@@ -53,7 +53,7 @@ class Arrival:
     origins: Array | None = None
     sent_at: float | None = None
 
-    def take(self, chosen: Array) -> "Arrival":
+    def take(self, chosen: Array) -> Arrival:
         """The plays for which `chosen` is true."""
         if chosen.all():
             return self

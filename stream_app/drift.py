@@ -25,7 +25,7 @@ class DriftWatch:
         self._plays, self._confidence, self._known = 0, 0.0, 0
         self._detectors: subprocess.Popen[str] | None = None
 
-    def observe(self, snapshot: str, confidence: "Array", known_item: "Array") -> None:
+    def observe(self, snapshot: str, confidence: Array, known_item: Array) -> None:
         """Called on the serving path, so it only adds up."""
         self._plays += len(confidence)
         self._confidence += float(confidence.sum())

@@ -35,7 +35,7 @@ def unseal(fetch: Fetch, partitions: int) -> tuple[Arrival, list[Any]]:
         try:
             batches.append(_open(record.value or b"", partitions))
             offsets.append(record.offset)
-        except (ValueError, OSError, EOFError):
+        except ValueError, OSError, EOFError:
             strays.append(record)
     rows = pa.concat_batches(batches)
     return Arrival(

@@ -45,7 +45,7 @@ class Progress(msgspec.Struct):
         return bytes([FORMAT]) + msgspec.msgpack.encode(self)
 
     @classmethod
-    def from_bytes(cls, value: bytes) -> "Progress":
+    def from_bytes(cls, value: bytes) -> Progress:
         check_format(value[0])
         return msgspec.msgpack.decode(value[1:], type=cls)
 

@@ -53,7 +53,7 @@ class Registry:
                 "fields": [{"name": "run", "type": {"type": "array", "items": framed}}],
             }
             return kind, fastavro.parse_schema(run, named)
-        except (SchemaParseException, UnknownType, ValueError):
+        except SchemaParseException, UnknownType, ValueError:
             return "not valid Avro", None
 
     def _resolve(self, found: Any, named: dict[str, Any]) -> Any:

@@ -38,7 +38,7 @@ class Accounts(NamedTuple):
     states: Texts
 
     @classmethod
-    def of(cls, keys: list[bytes], values: list[bytes]) -> "Accounts":
+    def of(cls, keys: list[bytes], values: list[bytes]) -> Accounts:
         check_format(max({value[0] for value in values} - {FORMAT}, default=FORMAT))
         size = HEADER.itemsize
         headers = np.frombuffer(bytearray().join([value[:size] for value in values]), HEADER)

@@ -34,7 +34,7 @@ _HANDOVER_SECONDS = 15
 
 
 class Tenure:
-    def __init__(self, worker: "Worker", partitions: list[Partition]) -> None:
+    def __init__(self, worker: Worker, partitions: list[Partition]) -> None:
         self._worker, self._link, kafka = worker, worker.link, worker.kafka
         self._sources = {DIRECT: kafka.plays_topic, FORWARDED: kafka.forwarded}
         self._positions = self._by_place({partition.number: partition.offsets for partition in partitions})
@@ -163,7 +163,7 @@ class Tenure:
         }
 
 
-async def open_partitions(worker: "Worker", numbers: list[int]) -> list[Partition] | None:
+async def open_partitions(worker: Worker, numbers: list[int]) -> list[Partition] | None:
     """The partitions, each where its changelog leaves off. None if a database does not have all of that yet."""
     kafka, link, count = worker.kafka, worker.link, worker.counts[worker.kafka.plays_topic]
     topics = (kafka.plays_topic, kafka.forwarded, kafka.changelog)

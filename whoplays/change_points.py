@@ -29,12 +29,12 @@ class Streams(NamedTuple):
     def lengths(self) -> Array:
         return np.diff(self.starts)
 
-    def pieces(self, firsts: Array, lengths: Array) -> "Streams":
+    def pieces(self, firsts: Array, lengths: Array) -> Streams:
         """New streams, each of `lengths` plays from its row of `firsts`."""
         starts = starts_from(lengths)
         return Streams(self.item[np.repeat(firsts, lengths) + places_of(starts)], starts)
 
-    def take(self, rows: Array) -> "Streams":
+    def take(self, rows: Array) -> Streams:
         return self.pieces(self.starts[rows], self.lengths[rows])
 
     def each(self, values: Array) -> Iterator[Array]:

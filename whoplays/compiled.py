@@ -1,7 +1,7 @@
 """How kernels are compiled: once, cached on disk, and mostly without the interpreter lock."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -11,7 +11,6 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered so that they vectorise; infinities and NaN keep their meaning.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
@@ -19,17 +18,17 @@ _BRIEF: dict[str, Any] = _OPTIONS | {"nogil": False}
 _INNER: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls. It may allocate arrays."""
     return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
 
 
-def brief(function: Function) -> Function:
+def brief[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that keeps the interpreter lock, since getting it back from a busy thread takes longer than its work."""
     return cast(Function, numba.njit(cache=True, **_BRIEF)(function))
 
 
-def inner(function: Function) -> Function:
+def inner[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only kernels call. It allocates nothing and returns no array.
 
     That lets it skip reference counts, which would otherwise cost two atomic operations for each array of

@@ -63,7 +63,7 @@ class Decoder:
         """From JSON messages, or from others given a way to `parse` one into a dictionary and to `read` many."""
         try:
             return Decoded((read or self.read_json)(values), np.arange(len(values)), {})
-        except (ValueError, TypeError, AttributeError, OverflowError, msgspec.DecodeError):
+        except ValueError, TypeError, AttributeError, OverflowError, msgspec.DecodeError:
             if len(values) <= _PART:
                 return self._decode_each(values, parse)
         parts = {at: self.decode(values[at : at + _PART], parse, read) for at in range(0, len(values), _PART)}

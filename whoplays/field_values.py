@@ -76,7 +76,7 @@ def read_time(value: Any, name: str) -> int:
             time = round(value * 1000 if value < EPOCH_SECONDS_BELOW else value)
         else:
             raise ValueError
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise NotAPlay(f"{name} is neither ISO 8601 nor epoch seconds or milliseconds: {given!r:.60}") from None
     if not EARLIEST_MS <= time <= LATEST_MS:
         raise NotAPlay(f"{name} is not between the years 1970 and 9999: {given!r:.60}")

@@ -51,7 +51,7 @@ class Lookup(NamedTuple):
     slots: Array
 
     @classmethod
-    def of(cls, ids: Texts) -> "Lookup":
+    def of(cls, ids: Texts) -> Lookup:
         keys = keys_of(ids)
         return cls(frozen(keys), frozen(distinct(keys)[2]))
 

@@ -38,7 +38,7 @@ class Plays:
     device_id: Texts
 
     @classmethod
-    def of(cls, event_id: Texts, account_id: Texts, item_id: Texts, timestamp: Array, device_id: Texts) -> "Plays":
+    def of(cls, event_id: Texts, account_id: Texts, item_id: Texts, timestamp: Array, device_id: Texts) -> Plays:
         """The plays, with an event id derived for each that has none."""
         timestamp = frozen(timestamp.astype(np.int64, copy=False))
         if not (given := event_id.lengths > 0).all():
@@ -47,7 +47,7 @@ class Plays:
         return cls(event_id, account_id, item_id, timestamp, device_id)
 
     @classmethod
-    def from_frame(cls, frame: pl.DataFrame) -> "Plays":
+    def from_frame(cls, frame: pl.DataFrame) -> Plays:
         """From a frame that has the columns of `PLAY_SCHEMA`."""
         event, account, item, device = (Texts.of(frame[name]) for name in PLAY_SCHEMA if name != "timestamp")
         return cls.of(event, account, item, frame["timestamp"].to_physical().to_numpy(), device)
@@ -66,7 +66,7 @@ class Plays:
     def __len__(self) -> int:
         return len(self.timestamp)
 
-    def take(self, rows: Array) -> "Plays":
+    def take(self, rows: Array) -> Plays:
         event, account, item = self.event_id.take(rows), self.account_id.take(rows), self.item_id.take(rows)
         return Plays(event, account, item, frozen(self.timestamp[rows]), self.device_id.take(rows))
 

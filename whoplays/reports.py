@@ -97,7 +97,7 @@ class AccountReport:
     row: int
 
     @classmethod
-    def of(cls, snapshot: Snapshot, account_id: str) -> "AccountReport":
+    def of(cls, snapshot: Snapshot, account_id: str) -> AccountReport:
         row = int(snapshot.accounts.lookup.rows(Texts.of([account_id]))[0])
         if row < 0:
             raise WhoplaysError(f"Snapshot {snapshot.version} has no account {account_id!r}.")

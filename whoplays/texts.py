@@ -31,11 +31,11 @@ class Texts(NamedTuple):
     offsets: Array
 
     @classmethod
-    def over(cls, data: Array, offsets: Array) -> "Texts":
+    def over(cls, data: Array, offsets: Array) -> Texts:
         return cls(frozen(data), frozen(offsets))
 
     @classmethod
-    def of(cls, values: Sequence[str | bytes | None] | pl.Series | pa.Array) -> "Texts":
+    def of(cls, values: Sequence[str | bytes | None] | pl.Series | pa.Array) -> Texts:
         if isinstance(values, pl.Series):
             array = values.fill_null("").rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
         elif isinstance(values, pa.Array):
@@ -48,12 +48,12 @@ class Texts(NamedTuple):
         return cls.over(np.frombuffer(data, np.uint8), offsets)
 
     @classmethod
-    def of_bytes(cls, values: Sequence[bytes]) -> "Texts":
+    def of_bytes(cls, values: Sequence[bytes]) -> Texts:
         lengths = np.fromiter(map(len, values), np.int64, len(values))
         return cls.over(np.frombuffer(b"".join(values), np.uint8), starts_from(lengths))
 
     @classmethod
-    def joined(cls, parts: Sequence["Texts"]) -> "Texts":
+    def joined(cls, parts: Sequence[Texts]) -> Texts:
         if len(parts) == 1:
             return parts[0]
         data = np.frombuffer(b"".join([part.used.data for part in parts]), np.uint8)
@@ -75,7 +75,7 @@ class Texts(NamedTuple):
     def text(self, row: int) -> str:
         return self.data[self.offsets[row] : self.offsets[row + 1]].tobytes().decode()
 
-    def take(self, rows: Array) -> "Texts":
+    def take(self, rows: Array) -> Texts:
         starts, offsets = self.offsets[:-1][rows], starts_from(self.offsets[1:][rows] - self.offsets[:-1][rows])
         return Texts.over(_gathered(frozen(self.data), starts, offsets), offsets)
 

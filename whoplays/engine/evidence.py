@@ -62,7 +62,7 @@ class Room(NamedTuple):
     priors: Array
 
     @classmethod
-    def of(cls, dimensions: int) -> "Room":
+    def of(cls, dimensions: int) -> Room:
         matches, order = np.zeros(MAX_MATCHES, np.int32), np.zeros(MAX_RECENT, np.int32)
         scores, priors = np.zeros((2, MAX_PEOPLE + 1), np.float32)
         return cls(

@@ -30,7 +30,7 @@ class Pool(NamedTuple):
     span: Array  # where the account in hand begins and ends
 
     @classmethod
-    def of(cls, plays: int) -> "Pool":
+    def of(cls, plays: int) -> Pool:
         columns = np.empty((COLUMNS, plays), np.int32)
         return cls(columns, columns.view(np.uint8), np.zeros(2, np.int64))
 

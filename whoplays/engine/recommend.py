@@ -42,7 +42,7 @@ class Sources(NamedTuple):
     only_new: bool
 
     @classmethod
-    def of(cls, snapshot: Snapshot, withdrawn: Array, only_new: bool) -> "Sources":
+    def of(cls, snapshot: Snapshot, withdrawn: Array, only_new: bool) -> Sources:
         parts = (snapshot.items, snapshot.links, snapshot.accounts, snapshot.tallies, snapshot.past, snapshot.weights)
         people = snapshot.people
         return cls(
@@ -58,7 +58,7 @@ class Lists(NamedTuple):
     features: Array
 
     @classmethod
-    def of(cls, requests: int, length: int, traced: bool) -> "Lists":
+    def of(cls, requests: int, length: int, traced: bool) -> Lists:
         rows = max(requests, 1) if traced else 1
         features = np.zeros((rows, WIDTH, MAX_CANDIDATES), np.float32)
         return cls(np.empty((requests, length), np.int32), np.empty((rows, MAX_CANDIDATES), np.int32), features)

@@ -26,7 +26,7 @@ class Closed(NamedTuple):
     device_offsets: Array
 
     @classmethod
-    def of(cls, sessions: int, device_bytes: int) -> "Closed":
+    def of(cls, sessions: int, device_bytes: int) -> Closed:
         count, offsets = np.zeros(1, np.int64), np.zeros(sessions + 1, np.int64)
         return cls(
             count, np.empty(sessions, SESSION), np.empty(sessions, np.int32), np.empty(device_bytes, "u1"), offsets

@@ -26,7 +26,7 @@ class Window(NamedTuple):
     groups: Array
 
     @classmethod
-    def blank(cls) -> "Window":
+    def blank(cls) -> Window:
         return cls(*np.zeros((4, MAX_RECENT), np.int32))
 
 

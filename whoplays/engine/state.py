@@ -84,7 +84,7 @@ class State(NamedTuple):
     devices: Array
 
     @classmethod
-    def blank(cls) -> "State":
+    def blank(cls) -> State:
         whole = np.zeros(1, _LAYOUT)
         return cls(whole.view(np.uint8), *(whole[name][0] for name in cls._fields[1:]))
 

@@ -58,7 +58,7 @@ class Delimited:
             block = pl.read_csv(
                 text.encode(), has_header=False, schema=self._schema(), separator=self._separator, quote_char=quote
             )
-        except (UnicodeError, pl.exceptions.PolarsError):
+        except UnicodeError, pl.exceptions.PolarsError:
             return None
         lines = pl.int_range(line, line + len(block))
         if len(block) != count:

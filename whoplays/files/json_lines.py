@@ -52,7 +52,7 @@ def _at_once(text: str, names: Collection[str] | None, flat: Collection[str]) ->
         data = text.encode()
         keys = chain.from_iterable(_OBJECT.decode_lines(data)) if names is None else names
         block = pl.read_ndjson(data, schema=dict.fromkeys(keys, pl.String))
-    except (UnicodeError, msgspec.DecodeError, RecursionError, pl.exceptions.PolarsError):
+    except UnicodeError, msgspec.DecodeError, RecursionError, pl.exceptions.PolarsError:
         return None
     if any(block[name].str.contains(r"^(?:[\[{]|true$|false$)").any() for name in flat):
         return None

@@ -37,7 +37,7 @@ def _list_in(cell: str) -> list[str] | None:
     for parse in (json.loads, ast.literal_eval):
         try:
             return [str(value) for value in parse(cell) if value not in (None, "")]
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:
             continue
     return None
 

@@ -102,7 +102,7 @@ class ModelFolder:
         try:
             for snapshot in new:
                 self._shelf.put(snapshot)
-        except (OSError, WhoplaysError):
+        except OSError, WhoplaysError:
             if self.index.read().stamp == seen.stamp:  # otherwise the winner has swept the files away
                 self._remove({snapshot.version for snapshot in new})
                 raise

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import msgspec
 
@@ -10,14 +10,13 @@ from whoplays.errors import WhoplaysError
 from whoplays.models.store import Store
 
 FORMAT = 1
-Content = TypeVar("Content", bound=msgspec.Struct)
 
 
 class Overtaken(WhoplaysError):
     """Another process changed the folder first."""
 
 
-class Seen(NamedTuple, Generic[Content]):
+class Seen[Content: msgspec.Struct](NamedTuple):
     content: Content
     stamp: str | None
 
@@ -28,7 +27,7 @@ class _Envelope(msgspec.Struct):
     change: str = ""  # random, so that no two writes have the same bytes, and so the same ETag
 
 
-class Document(Generic[Content]):
+class Document[Content: msgspec.Struct]:
     """An absent file reads as `kind()`."""
 
     def __init__(self, store: Store, name: str, kind: type[Content]) -> None:

@@ -21,7 +21,7 @@ class Ledger(msgspec.Struct, frozen=True):
     keys: tuple[int, ...] = ()
     times: tuple[int, ...] = ()
 
-    def adding(self, accounts: Sequence[str]) -> "Ledger":
+    def adding(self, accounts: Sequence[str]) -> Ledger:
         keys = np.unique(keys_of(Texts.of(list(accounts)))).tolist()
         return Ledger((*self.keys, *keys), self.times + (time.time_ns() // 1_000_000,) * len(keys))
 

@@ -27,7 +27,7 @@ class Index(msgspec.Struct, frozen=True):
         """Of the current snapshot in `kept`; -1 if there is none."""
         return self.versions.index(self.current) if self.current else -1
 
-    def publishing(self, entry: Entry, keep: int) -> "Index":
+    def publishing(self, entry: Entry, keep: int) -> Index:
         """The snapshot that was current always stays: a worker may be loading it, and it is the one to roll back to."""
         others = [version for version in reversed(self.versions) if version != self.current]
         staying = {self.current, *others[: keep - 2]}
@@ -40,7 +40,7 @@ class Index(msgspec.Struct, frozen=True):
                 return entry.version
         raise WhoplaysError("No snapshot from before the current one is kept. `whoplays rollback --list` shows them.")
 
-    def rolling_back(self, version: str, held_until: float) -> "Index":
+    def rolling_back(self, version: str, held_until: float) -> Index:
         place = self.versions.index(version)
         kept = (
             replace(entry, rolled_back=at != place and (entry.rolled_back or place < at <= self.place))

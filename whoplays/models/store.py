@@ -11,7 +11,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import fsspec
 from filelock import FileLock
@@ -41,7 +41,7 @@ class Store(Protocol):
         """A file or a folder, if it is there."""
 
 
-def open_store(url: str | Path) -> "DiskStore | S3Store":
+def open_store(url: str | Path) -> DiskStore | S3Store:
     scheme, found, rest = str(url).partition("://")
     if not found or scheme == "file":
         return DiskStore(Path(rest or url).expanduser().absolute())
@@ -57,7 +57,7 @@ class DiskStore:
     def stamp(self, name: str) -> str | None:
         try:
             status = (self.root / name).stat()
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
         return f"{status.st_ino}-{status.st_mtime_ns}-{status.st_size}"
 
@@ -91,15 +91,15 @@ class DiskStore:
 
     def remove(self, name: str) -> None:
         if (path := self.root / name).is_dir():
-            shutil.rmtree(path, onerror=_unless_raced)
+            shutil.rmtree(path, onexc=_unless_raced)
         else:
             path.unlink(missing_ok=True)
 
 
-def _unless_raced(_call: object, _path: str, failure: Any) -> None:
+def _unless_raced(_call: object, _path: str, error: BaseException) -> None:
     """Another process may be removing the folder too, or still writing in it, in which case it clears up itself."""
-    if failure[1].errno not in (errno.ENOENT, errno.ENOTEMPTY):
-        raise failure[1]
+    if not isinstance(error, OSError) or error.errno not in (errno.ENOENT, errno.ENOTEMPTY):
+        raise error
 
 
 class S3Store:

@@ -59,7 +59,7 @@ class Snapshot:
         files.write(Path(folder), self.manifest, self.arrays(), {INDEX: self.index})
 
     @classmethod
-    def open(cls, folder: Path | str) -> "Snapshot":
+    def open(cls, folder: Path | str) -> Snapshot:
         """Check every file and map it into memory. Raises BadSnapshot."""
         manifest, arrays = files.read(Path(folder))
         return cls(manifest, arrays[INDEX], *(_assemble(part.type, part.name, arrays) for part in fields(cls)[2:]))

@@ -117,7 +117,7 @@ def _read(
     reading: ReadSettings,
     columns: Sequence[str] = (),
     optional: bool = False,
-) -> "tuple[pl.DataFrame, pl.DataFrame | None]":
+) -> tuple[pl.DataFrame, pl.DataFrame | None]:
     """The plays and the catalog. If the `columns` are `optional`, the first that the files have comes along."""
     from whoplays.files.catalog import read_catalog
     from whoplays.files.plays import read_plays
@@ -140,7 +140,7 @@ def _clock() -> Callable[[str], None]:
     return lambda line: click.echo(f"{time.monotonic() - began:5.0f} s  {line}", err=True)
 
 
-def _write(results: "Results", report: "Report", out: Path, plays: Sequence[str], settings: EvaluateSettings) -> None:
+def _write(results: Results, report: Report, out: Path, plays: Sequence[str], settings: EvaluateSettings) -> None:
     out, names = out.expanduser(), [Path(name).name for name in plays]
     results.write(out)
     report.write(out / "report.html", ", ".join(names[:3]) + " and others" * (len(names) > 3), settings.seeds)

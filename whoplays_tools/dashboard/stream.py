@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from kafka import KafkaAdminClient, TopicPartition
@@ -27,8 +27,6 @@ FOLLOWED_ACCOUNTS, KEPT_OF_FOLLOWED = 16, 100
 _SHOWN_REJECTS = 5
 _LOOKING_SECONDS = 10
 _SILENT_SECONDS = 10
-
-Message = TypeVar("Message")
 
 
 class Stream:
@@ -148,9 +146,9 @@ def _skip_ahead(reader: Reader, most: int, followed: Sequence[bytes | None] = ()
     return wanted != positions
 
 
-def _decoded(values: Iterator[bytes | None], kind: type[Message]) -> Iterator[Message]:
+def _decoded[Message](values: Iterator[bytes | None], kind: type[Message]) -> Iterator[Message]:
     for value in values:
         try:
             yield msgspec.json.decode(value or b"", type=kind)
-        except (msgspec.DecodeError, UnicodeError):
+        except msgspec.DecodeError, UnicodeError:
             continue  # another program's message is not the dashboard's to show

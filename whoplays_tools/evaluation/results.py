@@ -31,7 +31,7 @@ class Figure(NamedTuple):
     margin: float  # half of the 95% t-interval over the seeds; NaN for one seed
 
     @classmethod
-    def of(cls, values: list[float]) -> "Figure":
+    def of(cls, values: list[float]) -> Figure:
         margin = stats.sem(values) * stats.t.ppf(0.975, len(values) - 1) if len(values) > 1 else math.nan
         return cls(mean(values), float(margin))
 

@@ -25,7 +25,7 @@ class Homes:
     plays: pl.DataFrame
 
     @classmethod
-    def of(cls, plays: pl.DataFrame) -> "Homes":
+    def of(cls, plays: pl.DataFrame) -> Homes:
         """From `account_id`, `item_id`, `person`, `visit`, `handover`, `live`, `second` and perhaps `device_id`."""
         return cls(
             plays.sort("second", maintain_order=True).with_columns(
