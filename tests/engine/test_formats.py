@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numba
 import numpy as np
 import polars as pl
 import pytest
@@ -87,3 +88,11 @@ def test_a_damaged_snapshot_is_refused(default_training, tmp_path, file, damage,
     (tmp_path / file).write_bytes(damage((tmp_path / file).read_bytes()))
     with pytest.raises(BadSnapshot, match=message):
         Snapshot.open(tmp_path)
+
+
+def test_a_stored_snapshot_needs_no_kernels_compiled_anew(default_training, tmp_path):
+    default_training.snapshot.save(tmp_path)
+    trained, opened = default_training.snapshot.arrays(), Snapshot.open(tmp_path).arrays()
+    assert {name: numba.from_dtype(array.dtype) for name, array in opened.items()} == {
+        name: numba.from_dtype(array.dtype) for name, array in trained.items()
+    }

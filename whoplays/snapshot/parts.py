@@ -61,6 +61,7 @@ class Former(NamedTuple):
     next_person: Array
 
 
+# No stored record sets `align`: a file drops that flag, and the kernels would compile a second time.
 PERSON = np.dtype(
     [
         ("id", np.int32),
@@ -68,8 +69,7 @@ PERSON = np.dtype(
         ("lately", np.float32),  # of its recent sessions
         ("certainty", np.float32),  # the expected share of their plays that is truly one person's
         ("new_device", np.float32),  # as `device_ratios`, for any other device
-    ],
-    align=True,
+    ]
 )
 
 
@@ -93,8 +93,7 @@ TALLY = np.dtype(
         ("recent", np.float32),  # the plays, faded by RECENT_PLAYS
         ("latest", np.float32),  # and by LATEST_PLAYS
         ("first", np.int32),  # an item: its first entry of `positions`; a group: the tally of its first item
-    ],
-    align=True,
+    ]
 )
 # A play's weight falls by 1/e when this many more plays of its account have come.
 RECENT_PLAYS, LATEST_PLAYS = 3000.0, 300.0
