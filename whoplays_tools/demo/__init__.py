@@ -41,7 +41,7 @@ PATIENCE = 180  # seconds for the worker's first answer
 def run(history: str | None, catalog: str | None, settings: ReadSettings, seconds: float | None, rate: float) -> None:
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     past, live, items = _own_plays(history, settings, console) if history else _invented_plays(console)
-    console.print(f"Training on {len(past):,} plays. The first run also compiles, for about half a minute.")
+    console.print(f"Training on {len(past):,} plays. The first run also compiles, for up to a minute.")
     with console.status("Training"):
         snapshot = train(past, read_catalog(catalog, settings) if catalog else items).snapshot
     summary = snapshot.manifest["summary"]

@@ -23,7 +23,7 @@ class Board:
         self._snapshot, self._console = snapshot, console
         self._live = Live(Text("Starting the worker..."), console=console, auto_refresh=False)
         self._rows: dict[str, list[Text]] = {}
-        self._offered: dict[str, str] = {}
+        self._offered: dict[str, list[str]] = {}
         self._answered = self._handovers = 0
 
     def __enter__(self) -> Self:
@@ -57,8 +57,8 @@ class Board:
             self._live.update(table, refresh=True)
 
     def _row(self, assignment: Assignment) -> list[Text]:
-        if assignment.recommendations:
-            self._offered[assignment.account_id] = self._name(assignment.recommendations[0])
+        standing = assignment.recommendations or self._offered.get(assignment.account_id, [])
+        offered = self._offered[assignment.account_id] = [item for item in standing if item != assignment.item_id]
         person, bars = assignment.person_id, round(5 * assignment.confidence)
         who = (
             Text(f"{person} of {assignment.people}", f"bold {COLOURS[int(person[1:]) % len(COLOURS)]}")
@@ -76,7 +76,7 @@ class Board:
             assignment.account_id,
             sure,
             self._name(assignment.item_id),
-            self._offered.get(assignment.account_id, ""),
+            self._name(offered[0]) if offered else "",
         )
         account, *rest = (Text(_CONTROL.sub(" ", text)) for text in texts)
         return [account, who, *rest]
