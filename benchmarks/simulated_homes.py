@@ -16,7 +16,7 @@ from batch_trainer.people import Background, Histories, background
 from batch_trainer.settings import TrainSettings
 from batch_trainer.vectors import item_vectors
 from whoplays.compiled import Array
-from whoplays.ragged import owners_of, runs_of, starts_from
+from whoplays.ragged import owners_of, places_of, runs_of, starts_from
 
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
 TIMEOUT = 30 * MINUTE
@@ -106,7 +106,7 @@ def _home(history: History, group: Array, members: list[int], rng: np.random.Gen
     order = np.lexsort((time, session, time[session]))
     starts = starts_from((visits.end - visits.first)[order])
     visit = order[owners_of(starts)]
-    nth = np.arange(starts[-1]) - starts[owners_of(starts)]
+    nth = places_of(starts)
     row = visits.first[visit] + nth
     played = time[visit] + history.time[row] - history.time[visits.first[visit]]
     return row, played, (nth == 0) & (session[visit] == visit), visits.device[visit], visits.person[visit]

@@ -9,7 +9,7 @@ from batch_trainer.graph import build_graph, uniform, walk
 from batch_trainer.settings import TrainSettings
 from batch_trainer.skipgram import NOISE_POWER, sigmoid, skipgram
 from whoplays.compiled import Array, kernel
-from whoplays.ragged import starts_from
+from whoplays.ragged import owners_of, places_of, starts_from
 from whoplays.vectors import dot, normalise
 from whoplays_tools.evaluation.households.halves import Halves
 
@@ -22,9 +22,8 @@ def word2vec(halves: Halves, settings: TrainSettings) -> Array:
     A session that is shorter than the window goes round to its start.
     """
     width, lengths = settings.window + 1, np.diff(halves.starts)
-    windows = np.where(lengths > 1, np.maximum(lengths - width + 1, 1), 0)
-    session = np.repeat(np.arange(len(lengths)), windows)
-    first = np.arange(len(session)) - starts_from(windows)[session]
+    window_starts = starts_from(np.where(lengths > 1, np.maximum(lengths - width + 1, 1), 0))
+    session, first = owners_of(window_starts), places_of(window_starts)
     rows = halves.starts[session, None] + (first[:, None] + np.arange(width)) % lengths[session, None]
     paths = np.random.default_rng(settings.seed).permutation(halves.history.item[rows])
     return _centred(skipgram(paths, len(halves.items), settings, lambda done: None))
